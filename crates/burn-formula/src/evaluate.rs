@@ -1,0 +1,129 @@
+//! The entry points, each of which picks the fast path or the plain one.
+
+use burn::Tensor;
+
+#[cfg(feature = "flex")]
+use crate::fast;
+use crate::matrix::{alike, common_shape, widened};
+use crate::{Formula, Map, RowFormula, RowInputs, plain};
+
+/// What becomes of a formula's values.
+#[derive(Clone, Debug)]
+pub struct Weighting {
+    /// A weight for each row, `[rows, 1]`, or for each value. A value of weight 0 is 0 and has
+    /// gradient 0, whatever its inputs hold.
+    pub weights: Option<Tensor<2>>,
+    /// A factor for all values.
+    pub scale: f64,
+    /// Whether the values are added up to one.
+    pub summed: bool,
+}
+
+impl Weighting {
+    /// The values' sum, times `scale`.
+    pub fn sum(scale: f64) -> Self {
+        Self { weights: None, scale, summed: true }
+    }
+
+    fn like(mut self, scores: &Tensor<2>) -> Self {
+        self.weights = self.weights.map(|weights| weights.cast(scores.dtype()));
+        self
+    }
+}
+
+/// What [`sums`] gives one sum for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Axis {
+    /// The whole matrix: `[1, 1]`.
+    Whole,
+    /// Each row: `[rows, 1]`.
+    EachRow,
+    /// Each column: `[1, columns]`.
+    EachColumn,
+}
+
+/// The differentiable values of `formula`, in row-major order, or their sum.
+///
+/// The first input has the full shape. The fast path applies when it alone needs a gradient.
+pub fn elementwise<F: Formula<N>, const N: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+    weighting: Weighting,
+) -> Tensor<1> {
+    let inputs = alike(inputs);
+    let weighting = weighting.like(&inputs[0]);
+    let shapes = inputs.iter().chain(&weighting.weights).map(Tensor::dims);
+    assert_eq!(common_shape(shapes), inputs[0].dims());
+    #[cfg(feature = "flex")]
+    if fast::applies(&inputs[..1], inputs[1..].iter().chain(&weighting.weights)) {
+        return fast::elementwise(formula, inputs, weighting);
+    }
+    plain::elementwise(formula, inputs, weighting)
+}
+
+/// The differentiable value of `formula` for each row, or their sum.
+///
+/// The fast path applies when the scores alone need a gradient.
+pub fn rowwise<F: RowFormula<K>, const K: usize>(
+    formula: F,
+    inputs: RowInputs,
+    weighting: Weighting,
+) -> Tensor<1> {
+    let scores = widened(inputs.scores);
+    let inputs = RowInputs {
+        targets: inputs.targets.cast(scores.dtype()),
+        settings: inputs.settings.map(|values| values.cast(scores.dtype())),
+        scores,
+    };
+    let weighting = weighting.like(&inputs.scores);
+
+    let [rows, width] = inputs.scores.dims();
+    assert!(width > 0, "a row needs at least one score");
+    let targets_per_row = if F::TARGET_PER_CELL { width } else { 1 };
+    assert_eq!(inputs.targets.dims(), [rows, targets_per_row]);
+    assert!(inputs.settings.iter().all(|s| s.dims() == [1, width]));
+    assert!(weighting.weights.iter().all(|w| w.dims() == [rows, 1]));
+
+    #[cfg(feature = "flex")]
+    {
+        let constants = inputs.settings.iter().chain(&weighting.weights);
+        if fast::applies([&inputs.scores], constants.chain([&inputs.targets])) {
+            return fast::rowwise(formula, inputs, weighting);
+        }
+    }
+    plain::rowwise(formula, inputs, weighting)
+}
+
+/// The outputs of `formula` for each element.
+///
+/// The fast path applies when no input needs a gradient. It writes over inputs that nobody else
+/// holds.
+pub fn map<F: Map<N, M>, const N: usize, const M: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+) -> [Tensor<2>; M] {
+    let inputs = alike(inputs);
+    #[cfg(feature = "flex")]
+    if fast::applies([], &inputs) {
+        return fast::map(formula, inputs);
+    }
+    plain::map(formula, inputs)
+}
+
+/// The outputs of `formula`, summed. The fast path applies when no input needs a gradient.
+pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+    axis: Axis,
+) -> [Tensor<2>; M] {
+    let inputs = alike(inputs);
+    #[cfg(feature = "flex")]
+    if fast::applies([], &inputs) {
+        return fast::sums(formula, inputs, axis);
+    }
+    plain::map(formula, inputs).map(|values| match axis {
+        Axis::Whole => values.sum().reshape([1, 1]),
+        Axis::EachRow => values.sum_dim(1),
+        Axis::EachColumn => values.sum_dim(0),
+    })
+}

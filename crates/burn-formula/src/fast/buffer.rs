@@ -1,0 +1,108 @@
+//! The memory that passes read and write.
+
+use burn::backend::flex::{FlexTensor, Layout};
+use burn::tensor::{Bytes, DType, Shape};
+
+/// A tensor whose f32 lie in one row-major run.
+#[derive(Clone, Debug)]
+pub struct Matrix {
+    tensor: FlexTensor,
+    pub shape: [usize; 2],
+}
+
+impl Matrix {
+    pub fn new(tensor: FlexTensor, shape: [usize; 2]) -> Self {
+        assert_eq!(tensor.layout().num_elements(), shape[0] * shape[1]);
+        let tensor = match tensor.as_slice::<f32>() {
+            Some(_) => tensor,
+            None => tensor.to_contiguous(),
+        };
+        Self { tensor, shape }
+    }
+
+    pub fn values(&self) -> &[f32] {
+        self.tensor.as_slice().expect("a matrix is contiguous f32")
+    }
+
+    /// The matrix's memory, to be written over, if nobody else can see it.
+    pub fn recycled(mut self) -> Result<Output, Self> {
+        let count = self.values().len();
+        match self.tensor.try_storage_mut::<f32>() {
+            Some(storage) if storage.len() == count => Ok(Output {
+                start: storage.as_mut_ptr(),
+                count,
+                owner: Owner::Recycled(self.tensor),
+            }),
+            _ => Err(self),
+        }
+    }
+
+    pub fn into_tensor(self, shape: impl Into<Shape>) -> FlexTensor {
+        self.tensor.reshape(shape.into())
+    }
+}
+
+/// Room for f32 that several threads fill, each its own part.
+pub struct Output {
+    start: *mut f32,
+    count: usize,
+    owner: Owner,
+}
+
+enum Owner {
+    Fresh(Vec<f32>),
+    Recycled(FlexTensor),
+}
+
+// SAFETY: a shared `Output` gives out only a raw pointer, whose users keep to disjoint parts.
+unsafe impl Sync for Output {}
+
+impl Output {
+    pub fn fresh(count: usize) -> Self {
+        let mut values = Vec::with_capacity(count);
+        let start = values.as_mut_ptr();
+        ask_for_huge_pages(start, count);
+        Self { start, count, owner: Owner::Fresh(values) }
+    }
+
+    pub fn start(&self) -> *mut f32 {
+        self.start
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// # Safety
+    ///
+    /// Every value must have been written.
+    pub unsafe fn finish(self, shape: impl Into<Shape>) -> FlexTensor {
+        match self.owner {
+            Owner::Fresh(mut values) => {
+                unsafe { values.set_len(self.count) };
+                tensor_of(values, shape)
+            }
+            Owner::Recycled(tensor) => tensor.with_layout(Layout::contiguous(shape.into())),
+        }
+    }
+}
+
+pub fn tensor_of(values: Vec<f32>, shape: impl Into<Shape>) -> FlexTensor {
+    let layout = Layout::contiguous(shape.into());
+    FlexTensor::new(Bytes::from_elems(values), layout, DType::F32)
+}
+
+/// Faulting in a large buffer by small pages takes longer than filling it.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(start: *mut f32, count: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.cast::<u8>().align_offset(HUGE_PAGE);
+    let length = (count * size_of::<f32>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > HUGE_PAGE {
+        // SAFETY: the range lies in the allocation, and the advice changes none of its contents.
+        unsafe { libc::madvise(start.byte_add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages(_: *mut f32, _: usize) {}

@@ -1,0 +1,136 @@
+//! Element-wise formulas as one pass.
+
+use burn::Tensor;
+use burn::backend::flex::FlexTensor;
+
+use super::buffer::{Matrix, Output, tensor_of};
+use super::kernels::{Kernel, Outputs, Scaled, Weighed};
+use super::node::{Origin, constant};
+use super::source::Source;
+use super::sweep::{Block, Sink, Sweep};
+use crate::matrix::common_shape;
+use crate::{Axis, Formula, Map, Weighting};
+
+type BlockKernel<'a> = &'a (dyn Fn(Block) + Sync);
+
+pub fn elementwise<F: Formula<N>, const N: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+    weighting: Weighting,
+) -> Tensor<1> {
+    let scaled = Scaled(formula, weighting.scale as f32);
+    differentiate(inputs.into(), weighting, &|block| match block.outputs {
+        [_] => Kernel::<N, 1>::run(scaled, block),
+        _ => Kernel::<N, 2>::run(scaled, block),
+    })
+}
+
+/// Runs a kernel whose outputs are the value and, if a gradient is needed, the slope.
+fn differentiate(inputs: Vec<Tensor<2>>, weighting: Weighting, kernel: BlockKernel) -> Tensor<1> {
+    let weighted = weighting.weights.is_some();
+    let mut inputs = inputs.into_iter().chain(weighting.weights);
+    let (scores, origin) = Origin::split(inputs.next().expect("a formula has an input"));
+    let shape = scores.shape;
+    let count = shape[0] * shape[1];
+    let matrices: Vec<_> = [scores].into_iter().chain(inputs.map(constant)).collect();
+    let sources: Vec<_> = matrices.iter().map(|m| Source::of(m, shape)).collect();
+
+    let values = (!weighting.summed).then(|| Output::fresh(count));
+    let slopes = origin.is_tracked().then(|| Output::fresh(count));
+    let mut sinks = vec![values.as_ref().map_or(Sink::Sum(Axis::Whole), Sink::Store)];
+    sinks.extend(slopes.as_ref().map(Sink::Store));
+    let kernel = &|block: Block| {
+        kernel(block);
+        for &output in block.outputs.iter().filter(|_| weighted) {
+            let weights = block.inputs[block.inputs.len() - 1];
+            Outputs(Weighed).run(Block {
+                inputs: &[output.cast_const(), weights],
+                outputs: &[output],
+                ..block
+            });
+        }
+    };
+    let mut sums = Sweep { shape, sources: &sources, sinks: &sinks, kernel }.run();
+
+    // SAFETY: a sweep fills its stores.
+    let (values, slopes) = unsafe {
+        (
+            values.map(|values| values.finish([count])),
+            slopes.map(|slopes| Matrix::new(slopes.finish(shape), shape)),
+        )
+    };
+    let result = values.unwrap_or_else(|| tensor_of(sums.swap_remove(0), [1]));
+    origin.join_with_slopes(result, slopes)
+}
+
+pub fn map<F: Map<N, M>, const N: usize, const M: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+) -> [Tensor<2>; M] {
+    let origin = Origin::untracked_like(&inputs[0]);
+    let inputs = inputs.map(constant);
+    let shape = common_shape(inputs.iter().map(|input| input.shape));
+    let kernel = &|block: Block| Outputs(formula).run(block);
+    let mut outputs = overwrite(shape, inputs.into(), &[], M, kernel).into_iter();
+    std::array::from_fn(|_| origin.constant(outputs.next().expect("a tensor for each output")))
+}
+
+/// Stores a kernel's outputs, in the memory of `inputs` where nobody else holds it. The kernel
+/// sees `inputs` and then `extra`.
+pub fn overwrite(
+    shape: [usize; 2],
+    inputs: Vec<Matrix>,
+    extra: &[Source],
+    output_count: usize,
+    kernel: BlockKernel,
+) -> Vec<FlexTensor> {
+    let mut outputs = Vec::with_capacity(output_count);
+    let inputs: Vec<Result<usize, Matrix>> = (inputs.into_iter())
+        .map(|input| {
+            if outputs.len() == output_count || input.shape != shape {
+                return Err(input);
+            }
+            outputs.push(input.recycled()?);
+            Ok(outputs.len() - 1)
+        })
+        .collect();
+    outputs.resize_with(output_count, || Output::fresh(shape[0] * shape[1]));
+
+    let sources = inputs.iter().map(|input| match input {
+        Ok(output) => Source::Overwritten(&outputs[*output]),
+        Err(kept) => Source::of(kept, shape),
+    });
+    Sweep {
+        shape,
+        sources: &sources.chain(extra.iter().copied()).collect::<Vec<_>>(),
+        sinks: &outputs.iter().map(Sink::Store).collect::<Vec<_>>(),
+        kernel,
+    }
+    .run();
+    // SAFETY: a sweep fills its stores.
+    let finish = |output: Output| unsafe { output.finish(shape) };
+    outputs.into_iter().map(finish).collect()
+}
+
+pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+    axis: Axis,
+) -> [Tensor<2>; M] {
+    let origin = Origin::untracked_like(&inputs[0]);
+    let inputs = inputs.map(constant);
+    let shape = common_shape(inputs.iter().map(|input| input.shape));
+    let mut sums = Sweep {
+        shape,
+        sources: &inputs.each_ref().map(|input| Source::of(input, shape)),
+        sinks: &[Sink::Sum(axis); M],
+        kernel: &|block| Outputs(formula).run(block),
+    }
+    .run();
+    let sum_shape = match axis {
+        Axis::Whole => [1, 1],
+        Axis::EachRow => [shape[0], 1],
+        Axis::EachColumn => [1, shape[1]],
+    };
+    std::array::from_fn(|at| origin.constant(tensor_of(std::mem::take(&mut sums[at]), sum_shape)))
+}

@@ -1,0 +1,33 @@
+//! The fast path: formulas as threaded, vectorized passes over the CPU back end's memory.
+
+mod buffer;
+mod elementwise;
+mod kernels;
+mod node;
+mod noise;
+mod rows;
+mod simd;
+mod source;
+mod sweep;
+mod threads;
+
+use burn::Tensor;
+use burn::tensor::{DType, Device};
+
+use crate::device::fast_path_allowed;
+pub(crate) use elementwise::{elementwise, map, sums};
+pub(crate) use noise::perturb;
+pub(crate) use rows::rowwise;
+
+/// Whether all the tensors are f32 on the CPU back end, and `constants` need no gradient.
+pub(crate) fn applies<'a>(
+    variables: impl IntoIterator<Item = &'a Tensor<2>>,
+    constants: impl IntoIterator<Item = &'a Tensor<2>>,
+) -> bool {
+    let fits = |tensor: &Tensor<2>| {
+        tensor.dtype() == DType::F32 && tensor.device().without_autodiff() == Device::flex()
+    };
+    fast_path_allowed()
+        && variables.into_iter().all(fits)
+        && (constants.into_iter()).all(|tensor| fits(tensor) && !tensor.is_tracked())
+}

@@ -1,0 +1,180 @@
+//! Drives an element-wise pass: cuts it into tasks and blocks, and stores or sums the outputs.
+//!
+//! Nothing here is generic, so each formula compiles only its innermost loop.
+
+use std::ops::Range;
+
+use super::buffer::Output;
+use super::simd::{MAX_LANES, vectorized};
+use super::source::{BLOCK_SIZE, Scratch, Source, row_parts};
+use super::threads::{self, TASK_SIZE};
+use crate::Axis;
+
+const MAX_OPERANDS: usize = 6;
+
+/// Column sums take a row of memory for each task, so a task has at least this many rows.
+const ROWS_PER_COLUMN_SUM: usize = 32;
+
+/// Where a kernel reads and writes `count` values, a multiple of [`MAX_LANES`].
+///
+/// An output may be the memory of an input, so a kernel reads a position before it writes it.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    pub inputs: &'a [*const f32],
+    pub outputs: &'a [*mut f32],
+    pub count: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Sink<'a> {
+    Store(&'a Output),
+    Sum(Axis),
+}
+
+pub struct Sweep<'a> {
+    pub shape: [usize; 2],
+    pub sources: &'a [Source<'a>],
+    pub sinks: &'a [Sink<'a>],
+    /// Writes every output of the block.
+    pub kernel: &'a (dyn Fn(Block) + Sync),
+}
+
+impl Sweep<'_> {
+    /// Fills the stores, and gives each sink's sums; a store has none.
+    pub fn run(&self) -> Vec<Vec<f32>> {
+        assert!(self.sources.len().max(self.sinks.len()) <= MAX_OPERANDS);
+        let [rows, width] = self.shape;
+        let count = rows * width;
+        let mut task_size = TASK_SIZE;
+        for sink in self.sinks {
+            match sink {
+                Sink::Store(output) => assert_eq!(output.count(), count),
+                Sink::Sum(Axis::EachColumn) => {
+                    task_size = (ROWS_PER_COLUMN_SUM * width).max(TASK_SIZE);
+                }
+                Sink::Sum(_) => {}
+            }
+        }
+        let elements = |task: usize| task * task_size..count.min((task + 1) * task_size);
+        let partial = threads::run(count.div_ceil(task_size), &|task| self.task(elements(task)));
+
+        let total = |(index, sink): (usize, &Sink)| {
+            let mut sums = vec![0f64; self.sum_places(sink, &(0..count)).len()];
+            for (task, partial) in partial.iter().enumerate() {
+                let places = self.sum_places(sink, &elements(task));
+                for (sum, part) in sums[places].iter_mut().zip(&partial[index]) {
+                    *sum += f64::from(*part);
+                }
+            }
+            sums.into_iter().map(|sum| sum as f32).collect()
+        };
+        self.sinks.iter().enumerate().map(total).collect()
+    }
+
+    /// The sums that `elements` add to.
+    fn sum_places(&self, sink: &Sink, elements: &Range<usize>) -> Range<usize> {
+        let [rows, width] = self.shape;
+        match sink {
+            Sink::Store(_) => 0..0,
+            Sink::Sum(Axis::Whole) => 0..1,
+            Sink::Sum(Axis::EachColumn) => 0..width,
+            Sink::Sum(Axis::EachRow) if width == 0 => 0..rows,
+            Sink::Sum(Axis::EachRow) => elements.start / width..elements.end.div_ceil(width),
+        }
+    }
+
+    fn task(&self, elements: Range<usize>) -> Vec<Vec<f32>> {
+        let width = self.shape[1];
+        let mut sums: Vec<_> = (self.sinks.iter())
+            .map(|sink| vec![0.0; self.sum_places(sink, &elements).len()])
+            .collect();
+        let mut input_room = [Scratch::EMPTY; MAX_OPERANDS];
+        let mut output_room = [Scratch::EMPTY; MAX_OPERANDS];
+        let mut inputs = [std::ptr::null(); MAX_OPERANDS];
+        let mut outputs = [std::ptr::null_mut(); MAX_OPERANDS];
+
+        for start in elements.clone().step_by(BLOCK_SIZE) {
+            let block = start..elements.end.min(start + BLOCK_SIZE);
+            let padded = block.len().next_multiple_of(MAX_LANES);
+            for (index, source) in self.sources.iter().enumerate() {
+                // A task's first block is its longest, and a single value never changes.
+                if start == elements.start || !matches!(source, Source::Single(_)) {
+                    inputs[index] = source.block(block.clone(), width, &mut input_room[index]);
+                }
+            }
+            for (index, sink) in self.sinks.iter().enumerate() {
+                outputs[index] = match sink {
+                    Sink::Store(to) if padded == block.len() => to.start().wrapping_add(start),
+                    _ => output_room[index].start(),
+                };
+            }
+            (self.kernel)(Block {
+                inputs: &inputs[..self.sources.len()],
+                outputs: &outputs[..self.sinks.len()],
+                count: padded,
+            });
+            for ((sink, sums), output) in self.sinks.iter().zip(&mut sums).zip(outputs) {
+                // SAFETY: the kernel has written the block.
+                let values = unsafe { std::slice::from_raw_parts(output, block.len()) };
+                match sink {
+                    Sink::Store(_) if padded == block.len() => {}
+                    // SAFETY: the output holds all the elements, and these are this task's.
+                    Sink::Store(to) => unsafe {
+                        output.copy_to_nonoverlapping(to.start().add(start), block.len());
+                    },
+                    Sink::Sum(axis) => {
+                        let parts = row_parts(block.clone(), width);
+                        add_up(values, *axis, parts, elements.start / width, sums);
+                    }
+                }
+            }
+        }
+        sums
+    }
+}
+
+fn add_up(
+    values: &[f32],
+    axis: Axis,
+    parts: impl Iterator<Item = (usize, usize, Range<usize>)>,
+    first_row: usize,
+    sums: &mut [f32],
+) {
+    vectorized(
+        #[inline(always)]
+        || match axis {
+            Axis::Whole => sums[0] += sum(values),
+            Axis::EachRow => {
+                for (row, _, part) in parts {
+                    sums[row - first_row] += sum(&values[part]);
+                }
+            }
+            Axis::EachColumn => {
+                for (_, column, part) in parts {
+                    for (sum, value) in sums[column..].iter_mut().zip(&values[part]) {
+                        *sum += value;
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// Many running sums, which the compiler keeps in vectors.
+#[inline(always)]
+fn sum(values: &[f32]) -> f32 {
+    let (chunks, rest) = values.as_chunks::<32>();
+    let rest = rest.iter().sum::<f32>();
+    if chunks.is_empty() {
+        return rest;
+    }
+    let mut sums = [0.0; 32];
+    for chunk in chunks {
+        for (sum, value) in sums.iter_mut().zip(chunk) {
+            *sum += value;
+        }
+    }
+    let eighths: [f32; 8] =
+        std::array::from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 16] + sums[at + 24]));
+    eighths.iter().sum::<f32>() + rest
+}

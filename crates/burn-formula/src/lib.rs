@@ -1,0 +1,34 @@
+//! The engine under `burn-losses` and `burn-regularization`.
+//!
+//! A formula is written once, over the [`Real`] trait, and runs in one of two ways:
+//!
+//! - The *plain path* evaluates it with tensor operations, on any back end, under Burn's autodiff.
+//! - The *fast path* evaluates it on dual numbers in vector lanes. One threaded pass over memory
+//!   gives value and slope, and enters Burn's graph as one node. It serves f32 and half precision
+//!   on Burn's default CPU back end.
+//!
+//! Every entry point takes matrices. An input may have one row or one column where the others
+//! have many, and is then repeated. Half precision is widened to f32, and results stay in f32.
+
+mod device;
+mod evaluate;
+#[cfg(feature = "flex")]
+#[allow(unsafe_code)]
+mod fast;
+mod formula;
+mod matrix;
+mod noise;
+mod plain;
+mod real;
+mod row_formula;
+pub mod setting;
+
+pub use device::{backend_name, is_host, is_tracked, named_device, with_plain_path};
+pub use evaluate::{Axis, Weighting, elementwise, map, rowwise, sums};
+pub use formula::{Formula, Map, Product};
+pub use matrix::{as_matrix, repeated, reshaped, widened, working_dtype};
+pub use noise::{Noise, NoiseScope, perturb};
+pub use plain::log_softmax;
+pub use real::{Operand, Real};
+pub use row_formula::{Cell, Row, RowFormula, RowInputs, View};
+pub use setting::SettingError;
