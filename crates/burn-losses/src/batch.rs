@@ -1,0 +1,160 @@
+//! What a loss has to supply, and the ways in which it can run its formula on a batch.
+
+use burn::Tensor;
+use burn::tensor::{IntDType, TensorData};
+use burn_formula::setting::{self, Checked};
+use burn_formula::{Axis, Formula, Product, RowFormula, RowInputs, Weighting};
+use burn_formula::{elementwise, rowwise, sums};
+
+use crate::guard::{Allowed, Guarded};
+
+pub trait Loss {
+    fn evaluate(&self, batch: Batch) -> Tensor<1>;
+
+    fn ignore_index(&self) -> Option<i64> {
+        None
+    }
+
+    fn class_weights(&self) -> Option<&[f64]> {
+        None
+    }
+
+    /// Whether the targets are distributions over the classes, and not labels.
+    fn has_distributions(&self) -> bool {
+        false
+    }
+}
+
+/// Implements [`Loss`] for a module that has a config, with the optional parts in brackets.
+macro_rules! implement_loss {
+    ($name:ident [$($setting:ident),*], |$config:ident, $batch:ident| $evaluate:expr) => {
+        impl $crate::batch::Loss for $name {
+            fn evaluate(&self, $batch: $crate::batch::Batch) -> burn::Tensor<1> {
+                let $config = &self.config;
+                $evaluate
+            }
+
+            $($crate::batch::implement_loss!($setting);)*
+        }
+    };
+    (ignore_index) => {
+        fn ignore_index(&self) -> Option<i64> {
+            self.config.ignore_index
+        }
+    };
+    (distributions) => {
+        fn has_distributions(&self) -> bool {
+            true
+        }
+    };
+    (class_weights) => {
+        fn class_weights(&self) -> Option<&[f64]> {
+            self.config.class_weights.as_deref()
+        }
+    };
+}
+pub(crate) use implement_loss;
+
+pub fn check_class_weights(weights: &Option<Vec<f64>>) -> Checked {
+    let weights = weights.as_deref().unwrap_or_default();
+    setting::each("class_weights", weights, setting::non_negative)
+}
+
+/// Scores `[rows, width]`, with targets of that shape or `[rows, 1]`.
+#[derive(Clone)]
+pub struct Batch<'a> {
+    pub loss: &'a dyn Loss,
+    pub scores: Tensor<2>,
+    pub targets: Tensor<2>,
+    pub weighting: Weighting,
+}
+
+impl Batch<'_> {
+    pub fn width(&self) -> usize {
+        self.scores.dims()[1]
+    }
+
+    pub fn require_width(&self, width: usize, why: &str) {
+        let given = self.width();
+        assert!(
+            given == width,
+            "the scores' last axis must have length {width} ({why}), but has {given}"
+        );
+    }
+
+    /// The setting called `name` as `[1, width]`.
+    pub fn per_column(&self, name: &str, values: &[f64]) -> Tensor<2> {
+        self.require_width(values.len(), &format!("the length of {name}"));
+        let data = TensorData::new(values.to_vec(), [1, values.len()]);
+        Tensor::from_data(data, (&self.scores.device(), self.targets.dtype()))
+    }
+
+    /// The same, where one value stands for all the columns.
+    pub fn per_column_or_all(&self, name: &str, values: &[f64]) -> Tensor<2> {
+        match values {
+            [all] => Tensor::full([1, 1], *all, (&self.scores.device(), self.targets.dtype())),
+            _ => self.per_column(name, values),
+        }
+    }
+
+    fn class_weights(&self) -> Option<Tensor<2>> {
+        Some(self.per_column("class_weights", self.loss.class_weights()?))
+    }
+
+    /// What each sample's class weighs in a mean, `[rows, 1]`, if classes have weights.
+    pub fn class_weight_of_samples(&self) -> Option<Tensor<2>> {
+        let weights = self.class_weights()?;
+        let [rows, _] = self.scores.dims();
+        if self.loss.has_distributions() {
+            let [by_sample] = sums(Product, [self.targets.clone(), weights], Axis::EachRow);
+            return Some(by_sample);
+        }
+        let labels = self.targets.clone().clamp(0.0, (self.width() - 1) as f64);
+        let labels = labels.cast(IntDType::I32).reshape([rows]);
+        Some(weights.reshape([self.width(), 1]).select(0, labels))
+    }
+
+    /// Runs a formula of score and target, where any target will do.
+    pub fn on_values(self, formula: impl Formula<2>) -> Tensor<1> {
+        elementwise(formula, [self.scores, self.targets], self.weighting)
+    }
+
+    /// Runs a formula of score and target, where targets are from 0 to 1.
+    pub fn on_tags(self, formula: impl Formula<2>) -> Tensor<1> {
+        let inputs = [self.scores.clone(), self.targets.clone()];
+        self.guarding_tags(formula, inputs)
+    }
+
+    /// The same, with the score and the target first among `inputs`.
+    pub fn guarding_tags<const N: usize>(
+        self,
+        formula: impl Formula<N>,
+        inputs: [Tensor<2>; N],
+    ) -> Tensor<1> {
+        let allowed = Allowed::FRACTION;
+        let guarded = Guarded { formula, allowed };
+        let result = elementwise(guarded, inputs, self.weighting.clone());
+        allowed.enforce(&self, result)
+    }
+
+    /// Runs a row formula, where targets are labels with a class for each score.
+    pub fn on_labels<const K: usize>(self, formula: impl RowFormula<K>) -> Tensor<1> {
+        let allowed = Allowed::labels(self.width());
+        self.on_rows(formula, allowed)
+    }
+
+    pub fn on_rows<const K: usize>(
+        self,
+        formula: impl RowFormula<K>,
+        allowed: Allowed,
+    ) -> Tensor<1> {
+        let inputs = RowInputs {
+            scores: self.scores.clone(),
+            targets: self.targets.clone(),
+            settings: self.class_weights(),
+        };
+        let guarded = Guarded { formula, allowed };
+        let result = rowwise(guarded, inputs, self.weighting.clone());
+        allowed.enforce(&self, result)
+    }
+}

@@ -1,0 +1,201 @@
+use burn::Tensor;
+use burn::config::Config;
+use burn::module::{Module, Param};
+use burn::tensor::{DType, Device, Int};
+use burn_formula::setting::{self, Checked};
+use burn_formula::{Cell, Formula, Real, Row, RowFormula, View, Weighting};
+use burn_formula::{as_matrix, elementwise, repeated, widened, working_dtype};
+
+use super::distribution::{LevelDistribution, stop_and_pass_costs};
+use crate::batch::{Batch, Loss};
+use crate::guard::Allowed;
+use crate::module::loss_methods;
+
+/// Keeps every level's probability above 0.
+const LEAST_GAP: f64 = 1e-4;
+
+/// Settings of [`CumulativeLinkLoss`].
+#[derive(Config, Debug, PartialEq)]
+pub struct CumulativeLinkLossConfig {
+    /// The number of levels.
+    pub levels: usize,
+    /// The cut points to start from. By default they make all levels alike at a score of 0.
+    pub cut_points: Option<Vec<f64>>,
+    /// A label whose samples add nothing, such as the one for padding.
+    pub ignore_index: Option<i64>,
+}
+
+impl CumulativeLinkLossConfig {
+    /// Checks the settings.
+    pub fn validate(&self) -> Checked {
+        setting::at_least("levels", self.levels, 2)?;
+        let Some(cuts) = &self.cut_points else {
+            return Ok(());
+        };
+        setting::each("cut_points", cuts, setting::finite)?;
+        let count = self.levels - 1;
+        let valid = cuts.len() == count && cuts.is_sorted_by(|low, high| high - low > LEAST_GAP);
+        let expected = format!("{count} numbers, each over {LEAST_GAP} above the one before");
+        setting::require(valid, "cut_points", cuts, &expected)
+    }
+
+    /// Creates the loss.
+    ///
+    /// # Panics
+    ///
+    /// If [`Self::validate`] fails.
+    #[track_caller]
+    pub fn init(&self, device: &Device) -> CumulativeLinkLoss {
+        setting::or_panic(self.validate());
+        let even = |below: usize| (below as f64 / (self.levels - below) as f64).ln();
+        let cuts =
+            (self.cut_points.clone()).unwrap_or_else(|| (1..self.levels).map(even).collect());
+        let before_softplus = |pair: &[f64]| {
+            let gap = (pair[1] - pair[0] - LEAST_GAP).max(f64::EPSILON);
+            gap + (-(-gap).exp_m1()).ln()
+        };
+        let spacing: Vec<_> =
+            [cuts[0]].into_iter().chain(cuts.windows(2).map(before_softplus)).collect();
+        CumulativeLinkLoss {
+            spacing: Param::from_data(spacing.as_slice(), device),
+            config: self.clone(),
+        }
+    }
+}
+
+/// The cumulative link (proportional odds) model: `P(level ≤ j) = σ(c_j − f)`.
+///
+/// The loss is the level's negative log-likelihood. Scores are `[.., 1]` and labels `[..]`. The
+/// cut points `c` are learned, so make this module a field of your model. They stay in order
+/// whatever the optimizer does.
+///
+/// Source: McCullagh (1980).
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_losses::*;
+/// # let device = Device::flex();
+/// let loss = CumulativeLinkLossConfig::new(5).init(&device);
+/// let scores = Tensor::<2>::from_floats([[0.0]], &device);
+/// let labels = Tensor::<1, Int>::from_ints([3], &device);
+/// let value: f32 = loss.forward(scores, labels, Reduction::Sum).into_scalar();
+/// assert!((value - 5f32.ln()).abs() < 1e-5);
+/// ```
+#[derive(Module, Debug)]
+pub struct CumulativeLinkLoss {
+    /// The first cut point, and then the gap to each next one before its softplus.
+    pub spacing: Param<Tensor<1>>,
+    #[module(skip)]
+    config: CumulativeLinkLossConfig,
+}
+
+impl CumulativeLinkLoss {
+    loss_methods!(per_label);
+
+    /// The cut points, rising: `[levels − 1]`.
+    pub fn cut_points(&self) -> Tensor<1> {
+        let [cuts, _] = self.cuts_and_gap_costs(working_dtype(self.spacing.dtype()));
+        cuts.flatten(0, 1)
+    }
+
+    /// The distribution over the levels that `scores` stand for.
+    #[track_caller]
+    pub fn distribution<const D: usize>(&self, scores: Tensor<D>) -> LevelDistribution<D> {
+        let dims = scores.dims();
+        assert!(dims[D - 1] == 1, "scores must be [.., 1], but are {dims:?}");
+        let scores = widened(as_matrix(scores));
+        let [cuts, gap_costs] = self.cuts_and_gap_costs(scores.dtype());
+        let [stops, passes] = stop_and_pass_costs(scores - cuts);
+        LevelDistribution::from_boundaries(stops + gap_costs, passes, dims)
+    }
+
+    /// Both are `[1, levels − 1]`.
+    fn cuts_and_gap_costs(&self, dtype: DType) -> [Tensor<2>; 2] {
+        let count = self.config.levels - 1;
+        let spacing = self.spacing.val().cast(dtype).reshape([1, count]);
+        let columns = Tensor::<1, Int>::arange(0..count as i64, &spacing.device());
+        let inputs = [spacing, columns.float().reshape([1, count])];
+        let each = Weighting { summed: false, ..Weighting::sum(1.0) };
+        let cuts = elementwise(Step, inputs.clone(), each.clone()).cumsum(0);
+        let gap_costs = elementwise(GapCost, inputs, each);
+        [cuts, gap_costs].map(|values| values.reshape([1, count]))
+    }
+}
+
+/// `P(y) = σ(f − c_{y−1}) · σ(c_y − f) · (1 − e^{−gap})`. Unlike the difference of two sigmoids,
+/// the product keeps its digits for any score.
+impl Loss for CumulativeLinkLoss {
+    fn evaluate(&self, batch: Batch) -> Tensor<1> {
+        batch.require_width(1, "one score places a sample among the cut points");
+        let [cuts, gap_costs] = self.cuts_and_gap_costs(batch.targets.dtype());
+        let allowed = Allowed::labels(self.config.levels);
+        let beyond_cuts = widened(batch.scores.clone()) - cuts;
+        let of_gaps = Batch { scores: repeated(gap_costs, beyond_cuts.dims()), ..batch.clone() };
+        let of_cuts = Batch { scores: beyond_cuts, ..batch };
+        of_cuts.on_rows(BetweenCuts, allowed) + of_gaps.on_rows(GapOfLevel, allowed)
+    }
+
+    fn ignore_index(&self) -> Option<i64> {
+        self.config.ignore_index
+    }
+}
+
+/// The way from the cut point before, or from 0 for the first.
+#[derive(Clone, Copy)]
+struct Step;
+
+impl Formula<2> for Step {
+    #[inline(always)]
+    fn value<R: Real>(&self, [spacing, column]: [R; 2]) -> R {
+        spacing.when(column.equals(0.0), spacing.softplus() + LEAST_GAP)
+    }
+}
+
+/// `−ln(1 − e^{−gap})` for the level below a cut point. The lowest level has no lower end.
+#[derive(Clone, Copy)]
+struct GapCost;
+
+impl Formula<2> for GapCost {
+    #[inline(always)]
+    fn value<R: Real>(&self, [spacing, column]: [R; 2]) -> R {
+        let gap = spacing.softplus() + LEAST_GAP;
+        (-(-(-gap).exp_m1()).ln()).unless(column.equals(0.0), 0.0)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct BetweenCuts;
+
+impl RowFormula<1> for BetweenCuts {
+    const VIEW: View = View::Scores;
+
+    #[inline(always)]
+    fn terms<R: Real>(&self, cell: Cell<R>) -> [R; 1] {
+        let is_upper = cell.column.equals(cell.target);
+        let is_lower = cell.column.equals(cell.target - 1.0);
+        let cost = cell.score.when(is_upper, -cell.score).softplus();
+        [cost.when(is_upper | is_lower, 0.0)]
+    }
+
+    #[inline(always)]
+    fn value<R: Real>(&self, row: Row<R, 1>) -> R {
+        row.sums[0]
+    }
+}
+
+#[derive(Clone, Copy)]
+struct GapOfLevel;
+
+impl RowFormula<1> for GapOfLevel {
+    const VIEW: View = View::Scores;
+
+    #[inline(always)]
+    fn terms<R: Real>(&self, cell: Cell<R>) -> [R; 1] {
+        [cell.score.when(cell.column.equals(cell.target), 0.0)]
+    }
+
+    #[inline(always)]
+    fn value<R: Real>(&self, row: Row<R, 1>) -> R {
+        row.sums[0]
+    }
+}
