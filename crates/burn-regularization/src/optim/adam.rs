@@ -1,0 +1,162 @@
+use burn::Tensor;
+use burn::config::Config;
+use burn::grad_clipping::GradientClippingConfig;
+use burn::optim::{AdamState, AdaptiveMomentumState, LearningRate, ModuleOptimizer, Optimizer};
+use burn::tensor::Device;
+use burn_formula::setting::{self, Checked, SettingError, or_panic};
+use burn_formula::{Axis, Map, Real, map};
+
+use super::step::{Step, flushed};
+use super::{check_clipping, check_has_proximal_step, routed};
+use crate::Regularizer;
+use crate::regularizer::Treatment;
+
+/// Adam that applies a [`Regularizer`] in its step, so that L1 and group lasso give exact zeros.
+///
+/// Without penalties it follows Burn's `Adam`, or `AdamW` if it has weight decay. With them it
+/// settles at the minimum of loss plus penalty. Like a gradient, a penalty moves a weight by no
+/// more than about the learning rate in one step. Its saved state is that of Burn's `Adam`.
+/// The crate's front page has an example.
+#[derive(Config, Debug)]
+pub struct ProximalAdamConfig {
+    /// The decay of the gradient's running mean.
+    #[config(default = 0.9)]
+    pub beta_1: f64,
+    /// The decay of its running mean square.
+    #[config(default = 0.999)]
+    pub beta_2: f64,
+    /// Added to the root mean square.
+    #[config(default = 1e-5)]
+    pub epsilon: f64,
+    /// Decoupled decay: each step multiplies the regularizer's weights by `1 − lr·weight_decay`.
+    #[config(default = 0.0)]
+    pub weight_decay: f64,
+    /// Clips each parameter's gradient. Set it here: the optimizer's own `with_grad_clipping`
+    /// reaches only the parameters that the regularizer leaves out.
+    pub grad_clipping: Option<GradientClippingConfig>,
+}
+
+impl ProximalAdamConfig {
+    /// Checks the settings.
+    pub fn validate(&self) -> Checked {
+        setting::proper_fraction("beta_1", self.beta_1)?;
+        setting::proper_fraction("beta_2", self.beta_2)?;
+        setting::positive("epsilon", self.epsilon)?;
+        setting::non_negative("weight_decay", self.weight_decay)?;
+        check_clipping(self.grad_clipping.as_ref())
+    }
+
+    /// Creates the optimizer.
+    ///
+    /// # Panics
+    ///
+    /// If [`Self::try_init`] fails.
+    #[track_caller]
+    pub fn init(&self, regularizer: &Regularizer) -> ModuleOptimizer {
+        or_panic(self.try_init(regularizer))
+    }
+
+    /// Creates the optimizer.
+    ///
+    /// # Errors
+    ///
+    /// For a bad setting, or a parameter with both a group and an L∞ penalty.
+    pub fn try_init(&self, regularizer: &Regularizer) -> Result<ModuleOptimizer, SettingError> {
+        self.validate()?;
+        check_has_proximal_step(regularizer)?;
+        let optimizer_for = |treatment| Adam { config: self.clone(), treatment };
+        Ok(routed(regularizer, self.grad_clipping.as_ref(), optimizer_for))
+    }
+}
+
+#[derive(Clone)]
+struct Adam {
+    config: ProximalAdamConfig,
+    treatment: Treatment,
+}
+
+impl Optimizer for Adam {
+    type State<const D: usize> = AdamState<D>;
+
+    fn step<const D: usize>(
+        &self,
+        lr: LearningRate,
+        weights: Tensor<D>,
+        gradient: Tensor<D>,
+        state: Option<AdamState<D>>,
+    ) -> (Tensor<D>, Option<AdamState<D>>) {
+        let (dims, dtype) = (weights.dims(), weights.dtype());
+        let (config, units) = (&self.config, self.treatment.units);
+        let (time, mean, mean_square) = match state.map(|state| state.momentum) {
+            Some(state) => (state.time + 1, state.moment_1, state.moment_2),
+            None => (1, gradient.zeros_like(), gradient.zeros_like()),
+        };
+        let inputs = [weights, mean, mean_square, gradient].map(|input| units.matrix(input));
+
+        let step = Step::new(&self.treatment, D, lr, config.weight_decay);
+        let [rows, columns] = inputs[0].dims().map(|length| length as f64);
+        let unit_size = if step.direction == Axis::EachColumn { rows } else { columns };
+        let update = Update {
+            step,
+            lr,
+            beta_1: config.beta_1,
+            beta_2: config.beta_2,
+            epsilon: config.epsilon,
+            mean_correction: 1.0 / (1.0 - config.beta_1.powf(time as f64)),
+            root_correction: 1.0 / (1.0 - config.beta_2.powf(time as f64)).sqrt(),
+            steady_pull: step.penalty.l1
+                + step.penalty.group_lasso / unit_size.sqrt()
+                + step.penalty.l_infinity / (rows * columns),
+        };
+        let (weights, mean, mean_square, step_sizes) = if step.penalty.is_separable() {
+            let [weights, mean, mean_square] = map(update, inputs);
+            (weights, mean, mean_square, None)
+        } else {
+            let [weights, mean, mean_square, step_sizes] = map(update, inputs);
+            (weights, mean, mean_square, Some(step_sizes))
+        };
+        let weights = step.finish(weights, || step_sizes.expect("kept for such a penalty"));
+
+        let [mean, mean_square] = [mean, mean_square].map(|moment| units.restore(moment, dims));
+        let state = AdamState::new(AdaptiveMomentumState::new(time, mean, mean_square));
+        (units.restore(weights, dims).cast(dtype), Some(state))
+    }
+
+    fn to_device<const D: usize>(state: AdamState<D>, device: &Device) -> AdamState<D> {
+        AdamState::new(state.momentum.to_device(device))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Update {
+    step: Step,
+    lr: f64,
+    beta_1: f64,
+    beta_2: f64,
+    epsilon: f64,
+    mean_correction: f64,
+    root_correction: f64,
+    /// The size of the penalty's gradient for one weight, but for L2.
+    steady_pull: f64,
+}
+
+/// The first `M` of the weight, the two moments and the step size.
+impl<const M: usize> Map<4, M> for Update {
+    #[inline(always)]
+    fn outputs<R: Real>(&self, [weight, mean, mean_square, gradient]: [R; 4]) -> [R; M] {
+        let mean = flushed(mean * self.beta_1 + gradient * (1.0 - self.beta_1));
+        let mean_square =
+            flushed(mean_square * self.beta_2 + gradient.square() * (1.0 - self.beta_2));
+        let mut scale = mean_square.sqrt() * self.root_correction;
+        // A weight that has had no gradient yet, such as a rare word's, would get the step size
+        // `lr / ε`, and the penalty would wipe it out at once. The minimum does not depend on this.
+        if self.steady_pull > 0.0 || self.step.penalty.l2 > 0.0 {
+            let pull = weight.abs() * self.step.penalty.l2 + self.steady_pull;
+            scale = scale.unless(scale.below(pull), pull);
+        }
+        let step_size = weight.constant(self.lr) / (scale + self.epsilon);
+        let change = mean * self.mean_correction * step_size;
+        let (weight, step_size) = self.step.apply(weight, change, step_size);
+        *[weight, mean, mean_square, step_size].first_chunk().expect("there are four")
+    }
+}
