@@ -1,0 +1,12 @@
+//! The regularizers, through their public API.
+
+mod averaging;
+mod constraints;
+mod dropout;
+mod early_stopping;
+mod learner;
+mod models;
+mod optimizers;
+mod path;
+mod penalties;
+mod proximal_steps;
