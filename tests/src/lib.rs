@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod catalog;
+pub mod tagger;
 
 use std::cell::Cell;
 use std::io::Write;
@@ -8,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use burn::Tensor;
-use burn::tensor::{Device, TensorData};
+use burn::tensor::{Device, Int, TensorData};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -48,6 +49,16 @@ pub fn on_gpu() -> bool {
 /// An f32 tensor on [`device`].
 pub fn tensor<const D: usize>(values: &[f64], dims: [usize; D]) -> Tensor<D> {
     Tensor::from_data(TensorData::new(values.to_vec(), dims), &device())
+}
+
+/// A seeded tensor of numbers from −1 to 1.
+pub fn random<const D: usize>(seed: u64, dims: [usize; D]) -> Tensor<D> {
+    tensor(&uniform(seed, dims.iter().product(), -1.0, 1.0), dims)
+}
+
+/// An integer tensor on [`device`].
+pub fn labels(labels: &[i64]) -> Tensor<1, Int> {
+    Tensor::from_ints(labels, &device())
 }
 
 /// A tensor's values, in row-major order.

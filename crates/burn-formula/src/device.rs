@@ -31,12 +31,12 @@ pub fn is_host(device: &Device) -> bool {
     ["flex", "ndarray"].into_iter().any(|name| host_device(name).as_ref() == Some(&device))
 }
 
-/// Whether a gradient can flow into `tensor`. Without the `flex` feature Burn may lack the means to
-/// ask, and any tensor on an autodiff device counts.
+/// Whether a gradient can flow into `tensor`. Without the `autodiff` feature Burn may lack the
+/// means to ask, and any tensor on an autodiff device counts.
 pub fn is_tracked<const D: usize>(tensor: &burn::Tensor<D>) -> bool {
-    #[cfg(feature = "flex")]
+    #[cfg(feature = "autodiff")]
     return tensor.is_tracked();
-    #[cfg(not(feature = "flex"))]
+    #[cfg(not(feature = "autodiff"))]
     return tensor.is_autodiff();
 }
 

@@ -5,7 +5,7 @@ use burn::Tensor;
 #[cfg(feature = "flex")]
 use crate::fast;
 use crate::matrix::{alike, common_shape, widened};
-use crate::{Formula, Map, RowFormula, RowInputs, plain};
+use crate::{Formula, Layer, Map, RowFormula, RowInputs, plain};
 
 /// What becomes of a formula's values.
 #[derive(Clone, Debug)]
@@ -23,6 +23,11 @@ impl Weighting {
     /// The values' sum, times `scale`.
     pub fn sum(scale: f64) -> Self {
         Self { weights: None, scale, summed: true }
+    }
+
+    /// The values as they are.
+    pub fn each() -> Self {
+        Self { summed: false, ..Self::sum(1.0) }
     }
 
     fn like(mut self, scores: &Tensor<2>) -> Self {
@@ -69,29 +74,67 @@ pub fn rowwise<F: RowFormula<K>, const K: usize>(
     inputs: RowInputs,
     weighting: Weighting,
 ) -> Tensor<1> {
-    let scores = widened(inputs.scores);
-    let inputs = RowInputs {
-        targets: inputs.targets.cast(scores.dtype()),
-        settings: inputs.settings.map(|values| values.cast(scores.dtype())),
-        scores,
-    };
-    let weighting = weighting.like(&inputs.scores);
-
-    let [rows, width] = inputs.scores.dims();
-    assert!(width > 0, "a row needs at least one score");
-    let targets_per_row = if F::TARGET_PER_CELL { width } else { 1 };
-    assert_eq!(inputs.targets.dims(), [rows, targets_per_row]);
-    assert!(inputs.settings.iter().all(|s| s.dims() == [1, width]));
-    assert!(weighting.weights.iter().all(|w| w.dims() == [rows, 1]));
-
+    let width = inputs.scores.dims()[1];
+    let (inputs, weighting) = checked(inputs, weighting, width, F::TARGET_PER_CELL);
     #[cfg(feature = "flex")]
-    {
-        let constants = inputs.settings.iter().chain(&weighting.weights);
-        if fast::applies([&inputs.scores], constants.chain([&inputs.targets])) {
-            return fast::rowwise(formula, inputs, weighting);
-        }
+    if fast::applies([&inputs.scores], constants(&inputs, &weighting)) {
+        return fast::rowwise(formula, inputs, weighting);
     }
     plain::rowwise(formula, inputs, weighting)
+}
+
+/// [`rowwise`] on the scores that `layer` gives for `inputs.scores`, which are never all held at
+/// once. The formula has one target for each row, and no running sum.
+///
+/// On the plain path, autodiff does hold them if the values are not summed.
+pub fn rowwise_of_layer<F: RowFormula<K> + 'static, const K: usize>(
+    formula: F,
+    inputs: RowInputs,
+    layer: Layer,
+    weighting: Weighting,
+) -> Tensor<1> {
+    assert!(!F::TARGET_PER_CELL && F::VIEW != crate::View::CumulativeProbabilities);
+    let [depth, width] = layer.weights.dims();
+    let (inputs, weighting) = checked(inputs, weighting, width, false);
+    assert_eq!(inputs.scores.dims()[1], depth);
+    assert!(layer.bias.iter().all(|bias| bias.dims() == [1, width]));
+    let alike = |tensor: Tensor<2>| tensor.cast(inputs.scores.dtype());
+    let layer = Layer { weights: alike(layer.weights), bias: layer.bias.map(alike) };
+    #[cfg(feature = "flex")]
+    {
+        let variables = [&inputs.scores, &layer.weights].into_iter().chain(&layer.bias);
+        if fast::applies(variables, constants(&inputs, &weighting)) {
+            return fast::of_layer(formula, inputs, layer, weighting);
+        }
+    }
+    plain::of_layer(formula, inputs, layer, weighting)
+}
+
+/// The inputs in one float type, once their shapes are known to fit rows of `width` scores.
+fn checked(
+    inputs: RowInputs,
+    weighting: Weighting,
+    width: usize,
+    target_per_cell: bool,
+) -> (RowInputs, Weighting) {
+    let scores = widened(inputs.scores);
+    let rows = scores.dims()[0];
+    assert!(width > 0, "a row needs at least one score");
+    assert_eq!(inputs.targets.dims(), [rows, if target_per_cell { width } else { 1 }]);
+    assert!(inputs.settings.iter().all(|settings| settings.dims() == [1, width]));
+    assert!(weighting.weights.iter().all(|weights| weights.dims() == [rows, 1]));
+    let weighting = weighting.like(&scores);
+    let targets = inputs.targets.cast(scores.dtype());
+    let settings = inputs.settings.map(|settings| settings.cast(scores.dtype()));
+    (RowInputs { scores, targets, settings }, weighting)
+}
+
+#[cfg(feature = "flex")]
+fn constants<'a>(
+    inputs: &'a RowInputs,
+    weighting: &'a Weighting,
+) -> impl Iterator<Item = &'a Tensor<2>> {
+    inputs.settings.iter().chain(&weighting.weights).chain([&inputs.targets])
 }
 
 /// The outputs of `formula` for each element.

@@ -10,6 +10,7 @@
 //! Every entry point takes matrices. An input may have one row or one column where the others
 //! have many, and is then repeated. Half precision is widened to f32, and results stay in f32.
 
+mod bags;
 mod device;
 mod evaluate;
 #[cfg(feature = "flex")]
@@ -22,13 +23,15 @@ mod plain;
 mod real;
 mod row_formula;
 pub mod setting;
+pub mod table;
 
+pub use bags::{Bags, dots, read_rows, weighted_sums, write_rows};
 pub use device::{backend_name, is_host, is_tracked, named_device, with_plain_path};
-pub use evaluate::{Axis, Weighting, elementwise, map, rowwise, sums};
+pub use evaluate::{Axis, Weighting, elementwise, map, rowwise, rowwise_of_layer, sums};
 pub use formula::{Formula, Map, Product};
 pub use matrix::{as_matrix, repeated, reshaped, widened, working_dtype};
 pub use noise::{Noise, NoiseScope, perturb};
 pub use plain::log_softmax;
 pub use real::{Operand, Real};
-pub use row_formula::{Cell, Row, RowFormula, RowInputs, View};
+pub use row_formula::{Cell, Layer, Row, RowFormula, RowInputs, View};
 pub use setting::SettingError;

@@ -47,7 +47,7 @@ pub struct Row<R, const K: usize> {
 
 /// A row's value as a function of `K` sums over its elements. Inline it like a
 /// [`Formula`](crate::Formula).
-pub trait RowFormula<const K: usize>: Copy + Sync {
+pub trait RowFormula<const K: usize>: Copy + Send + Sync {
     /// How the scores are seen.
     const VIEW: View;
 
@@ -73,4 +73,24 @@ pub struct RowInputs {
     pub targets: Tensor<2>,
     /// `[1, width]`.
     pub settings: Option<Tensor<2>>,
+}
+
+/// A linear layer that turns hidden vectors into scores.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// `[depth, width]`.
+    pub weights: Tensor<2>,
+    /// `[1, width]`.
+    pub bias: Option<Tensor<2>>,
+}
+
+impl Layer {
+    /// The most scores that are held at once: 36 MB of f32.
+    const MOST_SCORES: usize = 9_000_000;
+
+    /// The size of equal chunks of `rows` whose scores fit in memory. One row always does.
+    pub(crate) fn rows_at_once(rows: usize, width: usize) -> usize {
+        let chunks = rows.div_ceil((Self::MOST_SCORES / width).max(1));
+        rows.div_ceil(chunks.max(1)).max(1)
+    }
 }

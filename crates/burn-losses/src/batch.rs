@@ -3,8 +3,8 @@
 use burn::Tensor;
 use burn::tensor::{IntDType, TensorData};
 use burn_formula::setting::{self, Checked};
-use burn_formula::{Axis, Formula, Product, RowFormula, RowInputs, Weighting};
-use burn_formula::{elementwise, rowwise, sums};
+use burn_formula::{Axis, Formula, Layer, Product, RowFormula, RowInputs, Weighting};
+use burn_formula::{elementwise, repeated, rowwise, rowwise_of_layer, sums};
 
 use crate::guard::{Allowed, Guarded};
 
@@ -65,13 +65,15 @@ pub fn check_class_weights(weights: &Option<Vec<f64>>) -> Checked {
 pub struct Batch<'a> {
     pub loss: &'a dyn Loss,
     pub scores: Tensor<2>,
+    /// If there is one, `scores` are its inputs.
+    pub layer: Option<Layer>,
     pub targets: Tensor<2>,
     pub weighting: Weighting,
 }
 
 impl Batch<'_> {
     pub fn width(&self) -> usize {
-        self.scores.dims()[1]
+        self.layer.as_ref().map_or(&self.scores, |layer| &layer.weights).dims()[1]
     }
 
     pub fn require_width(&self, width: usize, why: &str) {
@@ -114,6 +116,27 @@ impl Batch<'_> {
         Some(weights.reshape([self.width(), 1]).select(0, labels))
     }
 
+    /// The labels on the host, with `None` for a sample of weight 0.
+    pub fn read_labels(&self, classes: usize) -> Vec<Option<u32>> {
+        let allowed = Allowed::labels(classes);
+        let labels = self.counting_targets().into_data();
+        let checked = |(sample, label): (usize, f32)| {
+            if label < 0.0 || label >= classes as f32 {
+                allowed.refuse(sample, label);
+            }
+            (!label.is_nan()).then_some(label as u32)
+        };
+        labels.iter().enumerate().map(checked).collect()
+    }
+
+    /// The targets, with NaN for those of weight 0.
+    pub fn counting_targets(&self) -> Tensor<2> {
+        let targets = self.targets.clone().without_autodiff();
+        let Some(weights) = self.weighting.weights.clone() else { return targets };
+        let absent = repeated(weights.without_autodiff().equal_scalar(0.0), targets.dims());
+        targets.mask_fill(absent, f64::NAN)
+    }
+
     /// Runs a formula of score and target, where any target will do.
     pub fn on_values(self, formula: impl Formula<2>) -> Tensor<1> {
         elementwise(formula, [self.scores, self.targets], self.weighting)
@@ -138,14 +161,14 @@ impl Batch<'_> {
     }
 
     /// Runs a row formula, where targets are labels with a class for each score.
-    pub fn on_labels<const K: usize>(self, formula: impl RowFormula<K>) -> Tensor<1> {
+    pub fn on_labels<const K: usize>(self, formula: impl RowFormula<K> + 'static) -> Tensor<1> {
         let allowed = Allowed::labels(self.width());
         self.on_rows(formula, allowed)
     }
 
     pub fn on_rows<const K: usize>(
         self,
-        formula: impl RowFormula<K>,
+        formula: impl RowFormula<K> + 'static,
         allowed: Allowed,
     ) -> Tensor<1> {
         let inputs = RowInputs {
@@ -154,7 +177,10 @@ impl Batch<'_> {
             settings: self.class_weights(),
         };
         let guarded = Guarded { formula, allowed };
-        let result = rowwise(guarded, inputs, self.weighting.clone());
+        let result = match self.layer.clone() {
+            Some(layer) => rowwise_of_layer(guarded, inputs, layer, self.weighting.clone()),
+            None => rowwise(guarded, inputs, self.weighting.clone()),
+        };
         allowed.enforce(&self, result)
     }
 }

@@ -42,20 +42,19 @@ impl Allowed {
         if !total.is_nan() {
             return result;
         }
-        let mut targets = batch.targets.clone().without_autodiff();
-        if let Some(weights) = batch.weighting.weights.clone() {
-            let absent = weights.without_autodiff().equal_scalar(0.0);
-            targets = (targets.clone()).mask_fill(absent.expand(targets.dims()), f64::NAN);
-        }
+        let targets = batch.counting_targets();
         let width = targets.dims()[1];
         let [refused] = burn_formula::map(*self, [targets.clone()]);
         let values = |tensor: Tensor<2>| tensor.into_data().iter::<f32>().collect::<Vec<_>>();
         if let Some(at) = values(refused).iter().position(|&refused| refused == 1.0) {
-            let Self { noun, low, high, .. } = self;
-            let (target, sample) = (values(targets)[at], at / width);
-            panic!("a {noun} must be from {low} to {high}, but sample {sample} has {target}");
+            self.refuse(at / width, values(targets)[at]);
         }
         result
+    }
+
+    pub fn refuse(&self, sample: usize, target: f32) -> ! {
+        let Self { noun, low, high, .. } = self;
+        panic!("a {noun} must be from {low} to {high}, but sample {sample} has {target}")
     }
 }
 

@@ -41,6 +41,7 @@ pub mod ordinal;
 pub mod regression;
 mod terms;
 mod total;
+pub mod vocabulary;
 
 pub use burn::nn::loss::Reduction;
 pub use burn_formula::{Formula, Real, SettingError};
@@ -51,3 +52,4 @@ pub use ordinal::*;
 pub use regression::*;
 pub use terms::{TargetKind, Terms};
 pub use total::Total;
+pub use vocabulary::*;

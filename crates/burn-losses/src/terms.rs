@@ -4,14 +4,14 @@ use burn::Tensor;
 use burn::nn::loss::Reduction;
 use burn::tensor::kind::Basic;
 use burn::tensor::{Bool, DType, Float, FloatDType, Int};
-use burn_formula::{Formula, Real, Weighting};
+use burn_formula::{Formula, Layer, Real, Weighting};
 use burn_formula::{as_matrix, elementwise, is_host, reshaped, working_dtype};
 
 use crate::Total;
 use crate::batch::{Batch, Loss};
 
 /// Labels are compared as f32, which holds whole numbers up to this.
-const MAX_CLASSES: usize = 1 << f32::MANTISSA_DIGITS;
+pub const MAX_CLASSES: usize = 1 << f32::MANTISSA_DIGITS;
 
 /// The kinds of tensor that can hold targets: floats, integers and booleans.
 pub trait TargetKind: Basic {
@@ -50,6 +50,8 @@ pub struct Terms<'a> {
     scores: Tensor<2>,
     targets: Tensor<2>,
     weights: Option<Tensor<2>>,
+    /// What turns `scores`, which are then hidden vectors, into the real ones.
+    layer: Option<Layer>,
     /// The scores' own shape.
     dims: Vec<usize>,
     per_element: bool,
@@ -70,6 +72,7 @@ impl<'a> Terms<'a> {
             scores: as_matrix(scores),
             targets: as_matrix(targets),
             weights: None,
+            layer: None,
             dims: dims.into(),
             per_element: true,
         }
@@ -104,9 +107,22 @@ impl<'a> Terms<'a> {
             scores: as_matrix(scores),
             targets: reshaped(targets, [samples.iter().product(), 1]),
             weights: None,
+            layer: None,
             dims: dims.into(),
             per_element: false,
         }
+    }
+
+    #[track_caller]
+    pub(crate) fn through(mut self, layer: Layer) -> Self {
+        let ([inputs, classes], dims) = (layer.weights.dims(), &self.dims);
+        assert!(
+            dims.ends_with(&[inputs]),
+            "hidden vectors must be [.., {inputs}], but are {dims:?}"
+        );
+        require_samples(&[self.scores.dims()[0], classes]);
+        self.layer = Some(layer);
+        self
     }
 
     /// Weights the terms, on top of any earlier weights. A sample of weight 2 counts as two, and
@@ -219,6 +235,7 @@ impl<'a> Terms<'a> {
         let weights = self.weights.clone();
         Batch {
             loss: self.loss,
+            layer: self.layer.clone(),
             scores: self.scores.clone(),
             targets: self.targets.clone(),
             weighting: Weighting { weights, scale, summed },
@@ -249,7 +266,7 @@ fn require_samples(dims: &[usize]) {
 }
 
 #[derive(Clone, Copy)]
-struct Itself;
+pub struct Itself;
 
 impl Formula<1> for Itself {
     #[inline(always)]

@@ -4,11 +4,8 @@ use burn::module::Param;
 use burn::nn::{BatchNorm, BatchNormConfig, Linear};
 use burn::optim::{GradientsParams, ModuleOptimizer};
 use burn::prelude::*;
-use burn_losses_tests::{device, tensor, uniform, values};
-
-pub fn random<const D: usize>(seed: u64, dims: [usize; D]) -> Tensor<D> {
-    tensor(&uniform(seed, dims.iter().product(), -1.0, 1.0), dims)
-}
+pub use burn_losses_tests::random;
+use burn_losses_tests::{device, values};
 
 pub fn linear(seed: u64, inputs: usize, outputs: usize) -> Linear {
     Linear {

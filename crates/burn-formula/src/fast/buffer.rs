@@ -1,5 +1,7 @@
 //! The memory that passes read and write.
 
+use std::mem::MaybeUninit;
+
 use burn::backend::flex::{FlexTensor, Layout};
 use burn::tensor::{Bytes, DType, Shape};
 
@@ -7,8 +9,14 @@ use burn::tensor::{Bytes, DType, Shape};
 #[derive(Clone, Debug)]
 pub struct Matrix {
     tensor: FlexTensor,
+    /// The tensor's values, found once.
+    start: *const f32,
     pub shape: [usize; 2],
 }
+
+// SAFETY: `start` points into memory that `tensor` keeps alive and that nobody changes meanwhile.
+unsafe impl Send for Matrix {}
+unsafe impl Sync for Matrix {}
 
 impl Matrix {
     pub fn new(tensor: FlexTensor, shape: [usize; 2]) -> Self {
@@ -17,11 +25,19 @@ impl Matrix {
             Some(_) => tensor,
             None => tensor.to_contiguous(),
         };
-        Self { tensor, shape }
+        let start = tensor.as_slice::<f32>().expect("it is contiguous f32").as_ptr();
+        Self { tensor, start, shape }
     }
 
+    #[inline(always)]
     pub fn values(&self) -> &[f32] {
-        self.tensor.as_slice().expect("a matrix is contiguous f32")
+        // SAFETY: see `new`.
+        unsafe { std::slice::from_raw_parts(self.start, self.shape[0] * self.shape[1]) }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values()[row * self.shape[1]..][..self.shape[1]]
     }
 
     /// The matrix's memory, to be written over, if nobody else can see it.
@@ -33,12 +49,13 @@ impl Matrix {
                 count,
                 owner: Owner::Recycled(self.tensor),
             }),
-            _ => Err(self),
+            // Asking for the storage may have moved it.
+            _ => Err(Self::new(self.tensor, self.shape)),
         }
     }
 
-    pub fn into_tensor(self, shape: impl Into<Shape>) -> FlexTensor {
-        self.tensor.reshape(shape.into())
+    pub fn into_tensor(self) -> FlexTensor {
+        self.tensor.reshape(self.shape.into())
     }
 }
 
@@ -65,6 +82,30 @@ impl Output {
         Self { start, count, owner: Owner::Fresh(values) }
     }
 
+    pub fn zeros(count: usize) -> Zeroed {
+        let output = Self::fresh(count);
+        // SAFETY: there is room for `count` values.
+        unsafe { output.start.write_bytes(0, count) };
+        Zeroed(output)
+    }
+
+    pub fn copy_of(values: &[f32]) -> Self {
+        let output = Self::fresh(values.len());
+        // SAFETY: there is room for them.
+        unsafe { output.start.copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+        output
+    }
+
+    /// # Safety
+    ///
+    /// Nobody else may use this part while the slice lives.
+    #[allow(clippy::mut_from_ref)]
+    #[inline(always)]
+    pub unsafe fn part(&self, first: usize, count: usize) -> &mut [MaybeUninit<f32>] {
+        assert!(first + count <= self.count);
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(first).cast(), count) }
+    }
+
     pub fn start(&self) -> *mut f32 {
         self.start
     }
@@ -84,6 +125,21 @@ impl Output {
             }
             Owner::Recycled(tensor) => tensor.with_layout(Layout::contiguous(shape.into())),
         }
+    }
+}
+
+/// An [`Output`] that started as zeros, and so is always whole.
+pub struct Zeroed(pub Output);
+
+impl Zeroed {
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        // SAFETY: the values are written, and borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.0.start, self.0.count) }
+    }
+
+    pub fn into_matrix(self, shape: [usize; 2]) -> Matrix {
+        // SAFETY: the values are written.
+        Matrix::new(unsafe { self.0.finish(shape) }, shape)
     }
 }
 

@@ -67,7 +67,7 @@ pub fn map<F: Map<N, M>, const N: usize, const M: usize>(
     formula: F,
     inputs: [Tensor<2>; N],
 ) -> [Tensor<2>; M] {
-    let origin = Origin::untracked_like(&inputs[0]);
+    let origin = Origin::of(inputs[0].clone());
     let inputs = inputs.map(constant);
     let shape = common_shape(inputs.iter().map(|input| input.shape));
     let kernel = &|block: Block| Outputs(formula).run(block);
@@ -117,7 +117,7 @@ pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
     inputs: [Tensor<2>; N],
     axis: Axis,
 ) -> [Tensor<2>; M] {
-    let origin = Origin::untracked_like(&inputs[0]);
+    let origin = Origin::of(inputs[0].clone());
     let inputs = inputs.map(constant);
     let shape = common_shape(inputs.iter().map(|input| input.shape));
     let mut sums = Sweep {

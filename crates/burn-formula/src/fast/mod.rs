@@ -1,5 +1,6 @@
 //! The fast path: formulas as threaded, vectorized passes over the CPU back end's memory.
 
+mod bags;
 mod buffer;
 mod elementwise;
 mod kernels;
@@ -15,9 +16,10 @@ use burn::Tensor;
 use burn::tensor::{DType, Device};
 
 use crate::device::fast_path_allowed;
+pub(crate) use bags::{attach, dots, weighted_sums, write_rows};
 pub(crate) use elementwise::{elementwise, map, sums};
 pub(crate) use noise::perturb;
-pub(crate) use rows::rowwise;
+pub(crate) use rows::{of_layer, rowwise};
 
 /// Whether all the tensors are f32 on the CPU back end, and `constants` need no gradient.
 pub(crate) fn applies<'a>(

@@ -1,5 +1,7 @@
 //! The plain path: formulas as tensor operations, on any back end, under Burn's autodiff.
 
+mod bags;
+mod linear;
 mod noise;
 mod number;
 mod rows;
@@ -9,6 +11,8 @@ use burn::tensor::Bool;
 
 use crate::matrix::{common_shape, reshaped};
 use crate::{Formula, Map, Weighting};
+pub(crate) use bags::{dots, weighted_sums, write_rows};
+pub(crate) use linear::of_layer;
 pub(crate) use noise::perturb;
 use number::Tape;
 pub use rows::log_softmax;

@@ -55,7 +55,7 @@ implement_loss!(CrossEntropyLoss [class_weights, ignore_index], |config, batch| 
 });
 
 #[derive(Clone, Copy)]
-struct CrossEntropy;
+pub(crate) struct CrossEntropy;
 
 impl RowFormula<0> for CrossEntropy {
     const VIEW: View = View::LogProbabilities;

@@ -7,6 +7,7 @@ mod hinge;
 mod soft_cross_entropy;
 mod worst_rival_hinge;
 
+pub(crate) use cross_entropy::CrossEntropy;
 pub use cross_entropy::{CrossEntropyLoss, CrossEntropyLossConfig};
 pub use focal::{FocalLoss, FocalLossConfig};
 pub use generalized_cross_entropy::{

@@ -115,9 +115,8 @@ impl CumulativeLinkLoss {
         let spacing = self.spacing.val().cast(dtype).reshape([1, count]);
         let columns = Tensor::<1, Int>::arange(0..count as i64, &spacing.device());
         let inputs = [spacing, columns.float().reshape([1, count])];
-        let each = Weighting { summed: false, ..Weighting::sum(1.0) };
-        let cuts = elementwise(Step, inputs.clone(), each.clone()).cumsum(0);
-        let gap_costs = elementwise(GapCost, inputs, each);
+        let cuts = elementwise(Step, inputs.clone(), Weighting::each()).cumsum(0);
+        let gap_costs = elementwise(GapCost, inputs, Weighting::each());
         [cuts, gap_costs].map(|values| values.reshape([1, count]))
     }
 }

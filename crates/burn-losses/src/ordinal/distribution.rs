@@ -149,7 +149,7 @@ impl<const D: usize> LevelDistribution<D> {
 }
 
 /// `−ln σ(−logit)` and `−ln σ(logit)`, for the logits of getting past each boundary.
-pub(super) fn stop_and_pass_costs(logits: Tensor<2>) -> [Tensor<2>; 2] {
+pub(crate) fn stop_and_pass_costs(logits: Tensor<2>) -> [Tensor<2>; 2] {
     #[derive(Clone, Copy)]
     struct Costs;
 

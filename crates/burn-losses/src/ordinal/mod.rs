@@ -9,5 +9,6 @@ mod histogram;
 pub use corn::{CornLoss, CornLossConfig};
 pub use cumulative_link::{CumulativeLinkLoss, CumulativeLinkLossConfig};
 pub use distribution::LevelDistribution;
+pub(crate) use distribution::stop_and_pass_costs;
 pub use earth_mover::{SquaredEarthMoverLoss, SquaredEarthMoverLossConfig};
 pub use histogram::{GaussianHistogramLoss, GaussianHistogramLossConfig};

@@ -7,7 +7,8 @@ use burn_formula::setting::{self, Checked, SettingError, or_panic};
 use burn_formula::{Axis, Map, Real, map};
 
 use super::step::{Step, flushed};
-use super::{check_clipping, check_has_proximal_step, routed};
+use super::table::Adagrad;
+use super::{check_clipping, proximal};
 use crate::Regularizer;
 use crate::regularizer::Treatment;
 
@@ -16,7 +17,9 @@ use crate::regularizer::Treatment;
 /// Without penalties it follows Burn's `Adam`, or `AdamW` if it has weight decay. With them it
 /// settles at the minimum of loss plus penalty. Like a gradient, a penalty moves a weight by no
 /// more than about the learning rate in one step. Its saved state is that of Burn's `Adam`.
-/// The crate's front page has an example.
+///
+/// Momentum would move every row of a sparse table, so those get Adagrad, with one step size for
+/// each row. A row's penalty starts with its first gradient. The crate's front page has an example.
 #[derive(Config, Debug)]
 pub struct ProximalAdamConfig {
     /// The decay of the gradient's running mean.
@@ -28,6 +31,10 @@ pub struct ProximalAdamConfig {
     /// Added to the root mean square.
     #[config(default = 1e-5)]
     pub epsilon: f64,
+    /// Multiplies the learning rate for sparse tables. Adagrad's steps shrink as a row is trained,
+    /// so they have to start larger than Adam's.
+    #[config(default = 100.0)]
+    pub table_lr_factor: f64,
     /// Decoupled decay: each step multiplies the regularizer's weights by `1 − lr·weight_decay`.
     #[config(default = 0.0)]
     pub weight_decay: f64,
@@ -41,6 +48,7 @@ impl ProximalAdamConfig {
     pub fn validate(&self) -> Checked {
         setting::proper_fraction("beta_1", self.beta_1)?;
         setting::proper_fraction("beta_2", self.beta_2)?;
+        setting::positive("table_lr_factor", self.table_lr_factor)?;
         setting::positive("epsilon", self.epsilon)?;
         setting::non_negative("weight_decay", self.weight_decay)?;
         check_clipping(self.grad_clipping.as_ref())
@@ -60,12 +68,19 @@ impl ProximalAdamConfig {
     ///
     /// # Errors
     ///
-    /// For a bad setting, or a parameter with both a group and an L∞ penalty.
+    /// For a bad setting, a parameter with both a group and an L∞ penalty, or a sparse table with
+    /// either.
     pub fn try_init(&self, regularizer: &Regularizer) -> Result<ModuleOptimizer, SettingError> {
         self.validate()?;
-        check_has_proximal_step(regularizer)?;
         let optimizer_for = |treatment| Adam { config: self.clone(), treatment };
-        Ok(routed(regularizer, self.grad_clipping.as_ref(), optimizer_for))
+        let adagrad = Some(Adagrad { lr_factor: self.table_lr_factor, epsilon: self.epsilon });
+        proximal(
+            regularizer,
+            self.grad_clipping.as_ref(),
+            self.weight_decay,
+            adagrad,
+            optimizer_for,
+        )
     }
 }
 

@@ -8,14 +8,14 @@ use burn_formula::setting::{self, Checked, SettingError, or_panic};
 use burn_formula::{Formula, Map, Real, map, working_dtype};
 
 use super::step::{Step, flushed};
-use super::{check_clipping, check_has_proximal_step, routed};
+use super::{check_clipping, proximal};
 use crate::Regularizer;
 use crate::regularizer::Treatment;
 
 /// SGD that applies a [`Regularizer`] in its step, so that L1 and group lasso give exact zeros.
 ///
 /// Without penalties it follows Burn's `Sgd`. With them it settles at the minimum of loss plus
-/// penalty, whatever the momentum and dampening.
+/// penalty, whatever the momentum and dampening. A sparse table gets just what a dense one would.
 ///
 /// ```
 /// # use burn::{nn::*, optim::*, prelude::*};
@@ -67,12 +67,20 @@ impl ProximalSgdConfig {
     ///
     /// # Errors
     ///
-    /// For a bad setting, or a parameter with both a group and an L∞ penalty.
+    /// For a bad setting, a parameter with both a group and an L∞ penalty, or a sparse table with
+    /// either or with momentum.
     pub fn try_init(&self, regularizer: &Regularizer) -> Result<ModuleOptimizer, SettingError> {
         self.validate()?;
-        check_has_proximal_step(regularizer)?;
         let optimizer_for = |treatment| Sgd { config: self.clone(), treatment };
-        Ok(routed(regularizer, self.grad_clipping.as_ref(), optimizer_for))
+        let has_tables = regularizer.treatments.values().any(|how| how.sparse);
+        let expected = "None for a model with a sparse table, as it would move every row";
+        setting::require(
+            !has_tables || self.momentum.is_none(),
+            "momentum",
+            &self.momentum,
+            expected,
+        )?;
+        proximal(regularizer, self.grad_clipping.as_ref(), self.weight_decay, None, optimizer_for)
     }
 }
 
@@ -95,11 +103,9 @@ impl<const D: usize> RecordState for SgdState<D> {
     }
 
     fn state_unflatten(prefix: &str, source: &mut StateSource, device: &Device) -> Option<Self> {
-        let velocity = source.take_tensor(prefix, "velocity")?;
-        let dtype = velocity.dtype();
         Some(Self {
             time: source.take_scalar(prefix, "time")?.try_into().ok()?,
-            velocity: Tensor::from_data(velocity, (device, dtype)),
+            velocity: super::take_tensor(source, prefix, "velocity", device)?,
         })
     }
 }

@@ -15,6 +15,7 @@ impl Treatment {
             limits: Limits::default(),
             units: Units::usual(1),
             decays: false,
+            sparse: false,
         }
     }
 }
@@ -26,7 +27,7 @@ pub struct Step {
     limits: Limits,
     pub direction: Axis,
     /// What decoupled weight decay leaves of a weight.
-    retained: f64,
+    pub retained: f64,
 }
 
 impl Step {

@@ -155,8 +155,11 @@ impl RegularizerConfig {
 
     fn treatment(&self, parameter: &Parameter) -> Result<Option<Treatment>, SettingError> {
         let mut rules: Vec<_> = self.rules.iter().filter(|r| r.chooses(parameter)).collect();
-        if rules.is_empty() && !parameter.is_weight {
-            return Ok(None);
+        if rules.is_empty() && !parameter.is_weight
+            || rules.iter().any(|r| r.action == Action::Exclude)
+        {
+            // A sparse table needs its own optimizer all the same.
+            return Ok(parameter.sparse.then(|| Treatment { sparse: true, ..Treatment::none() }));
         }
         rules.sort_by_key(|rule| rule.specificity());
         let path = &parameter.paths[0];
@@ -164,7 +167,7 @@ impl RegularizerConfig {
         let (mut units, mut penalty_specificity) = (parameter.units, None);
         for rule in rules {
             match rule.action {
-                Action::Exclude => return Ok(None),
+                Action::Exclude => {}
                 Action::Constrain(constraint) => limits.set(constraint),
                 Action::Penalize(more) => {
                     let specificity = Some(rule.specificity());
@@ -185,7 +188,13 @@ impl RegularizerConfig {
             limits.weight.unwrap_or_default(),
             "one that its norm constraint cannot scale a weight out of",
         )?;
-        Ok(Some(Treatment { penalty, limits, units, decays: parameter.is_weight }))
+        Ok(Some(Treatment {
+            penalty,
+            limits,
+            units,
+            decays: parameter.is_weight,
+            sparse: parameter.sparse,
+        }))
     }
 }
 

@@ -4,6 +4,8 @@ use burn::Tensor;
 use burn::module::{Module, Param, ParamId};
 use std::collections::HashMap;
 
+use burn_formula::table::{DENSE_TABLE, SPARSE_TABLE};
+
 use crate::parameters::{Place, Visit, is_trainable, visit};
 use crate::units::Units;
 
@@ -12,6 +14,7 @@ pub struct Parameter {
     pub paths: Vec<String>,
     pub rank: usize,
     pub is_weight: bool,
+    pub sparse: bool,
     pub units: Units,
 }
 
@@ -48,11 +51,13 @@ impl Visit for Inventory {
             return;
         }
 
-        let index = self.parameters.len();
+        let (index, sparse) = (self.parameters.len(), place.layer == SPARSE_TABLE);
         let units = if is_transposed && D > 2 {
             self.transposed = Some((index, param.dims()[1]));
             Units::along(1)
-        } else if place.layer.ends_with("Embedding") && D == 2 {
+        } else if D == 2
+            && (sparse || place.layer == DENSE_TABLE || place.layer.ends_with("Embedding"))
+        {
             Units::along(0)
         } else {
             Units::usual(D)
@@ -66,6 +71,7 @@ impl Visit for Inventory {
             paths: vec![place.path.clone()],
             rank: D,
             is_weight,
+            sparse,
             units,
         });
     }

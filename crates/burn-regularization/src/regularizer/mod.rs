@@ -32,19 +32,30 @@ pub(crate) struct Treatment {
     pub units: Units,
     /// Whether decoupled weight decay applies.
     pub decays: bool,
+    /// Whether it is a sparse table.
+    pub sparse: bool,
 }
 
 pub(crate) trait VisitTreated {
+    /// Whether it is worth reading a sparse table, which takes a pass over all its rows.
+    const READS_SPARSE: bool = true;
+
     fn treated<const D: usize>(&mut self, path: &str, value: Tensor<D>, treatment: &Treatment);
 }
 
 impl Regularizer {
     /// The sum of the penalties, as a differentiable term to add to the loss.
+    ///
+    /// # Panics
+    ///
+    /// If a sparse table has a penalty, which as a term would touch all its rows.
     #[track_caller]
     pub fn penalty(&self, model: &impl Module) -> Tensor<1> {
         struct Sum(Option<Tensor<1>>);
 
         impl VisitTreated for Sum {
+            const READS_SPARSE: bool = false;
+
             fn treated<const D: usize>(&mut self, _: &str, value: Tensor<D>, how: &Treatment) {
                 // The first term is always made, which gives a sum of 0 its device.
                 if how.penalty != Penalty::default() || self.0.is_none() {
@@ -54,6 +65,12 @@ impl Regularizer {
             }
         }
 
+        for (path, how) in &self.treatments {
+            assert!(
+                !how.sparse || how.penalty == Penalty::default(),
+                "the sparse table {path} can be penalized only by a proximal optimizer"
+            );
+        }
         let mut sum = Sum(None);
         self.visit(model, &mut sum);
         let device = || model.devices().pop().unwrap_or_default();
@@ -100,7 +117,7 @@ impl Regularizer {
             ) {
                 if let Some(treatment) = self.0.treatments.get(&place.path) {
                     self.2 += 1;
-                    if is_first && is_trainable(param) {
+                    if is_first && (V::READS_SPARSE || !treatment.sparse) && is_trainable(param) {
                         self.1.treated(&place.path, param.val(), treatment);
                     }
                 }
@@ -118,5 +135,7 @@ impl Regularizer {
 }
 
 impl VisitTreated for () {
+    const READS_SPARSE: bool = false;
+
     fn treated<const D: usize>(&mut self, _: &str, _: Tensor<D>, _: &Treatment) {}
 }

@@ -2,6 +2,7 @@
 
 mod group;
 mod kernel;
+mod linear;
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -12,12 +13,14 @@ use super::buffer::{Matrix, Output, tensor_of};
 use super::node::{Origin, constant};
 use super::simd::{MAX_LANES, lane_count, vectorized};
 use super::threads::{self, TASK_SIZE};
-use crate::{RowFormula, RowInputs, View, Weighting};
+use crate::{Layer, RowFormula, RowInputs, View, Weighting};
 use group::{Cells, Group, Heads, Results};
 use kernel::RowKernel;
 
 /// Rows up to this wide get a lane each. Wider ones fill vectors by themselves.
 const NARROW_WIDTH: usize = 40;
+
+type Kernel<'a> = dyn Fn(Group) -> Results + Send + Sync + 'a;
 
 pub fn rowwise<F: RowFormula<K>, const K: usize>(
     formula: F,
@@ -28,12 +31,27 @@ pub fn rowwise<F: RowFormula<K>, const K: usize>(
     differentiate(inputs, weighting, F::VIEW, F::TARGET_PER_CELL, kernel)
 }
 
+pub fn of_layer<F: RowFormula<K> + 'static, const K: usize>(
+    formula: F,
+    inputs: RowInputs,
+    layer: Layer,
+    weighting: Weighting,
+) -> Tensor<1> {
+    let kernel = move |group: Group| vectorized(RowKernel::<F, K> { formula, group });
+    linear::differentiate(inputs, layer, weighting, Box::new(kernel))
+}
+
+fn total<'a>(values: impl IntoIterator<Item = &'a Vec<f32>>) -> f32 {
+    let sum_of = |values: &Vec<f32>| values.iter().map(|&value| f64::from(value)).sum::<f64>();
+    values.into_iter().map(sum_of).fold(0.0, |total, sum| total + sum) as f32
+}
+
 fn differentiate(
     inputs: RowInputs,
     weighting: Weighting,
     view: View,
     target_per_cell: bool,
-    kernel: &(dyn Fn(Group) -> Results + Sync),
+    kernel: &Kernel,
 ) -> Tensor<1> {
     let (scores, origin) = Origin::split(inputs.scores);
     let [rows, width] = scores.shape;
@@ -62,10 +80,8 @@ fn differentiate(
     let values = threads::run(rows.div_ceil(task_rows), &|task| {
         let rows = task * task_rows..rows.min((task + 1) * task_rows);
         // SAFETY: the output holds all the rows, and these are this task's alone.
-        let slopes = slopes.as_ref().map(|slopes| unsafe {
-            let start = slopes.start().add(rows.start * width);
-            std::slice::from_raw_parts_mut(start.cast(), rows.len() * width)
-        });
+        let slopes =
+            slopes.as_ref().map(|all| unsafe { all.part(rows.start * width, rows.len() * width) });
         match narrow {
             true => pass.narrow_rows(rows, slopes),
             false => pass.wide_rows(rows, slopes),
@@ -73,11 +89,7 @@ fn differentiate(
     });
 
     let result = match weighting.summed {
-        true => {
-            let sum_of = |values: &Vec<f32>| values.iter().map(|&v| f64::from(v)).sum::<f64>();
-            let total = values.iter().map(sum_of).fold(0.0, |total, sum| total + sum);
-            tensor_of(vec![total as f32], [1])
-        }
+        true => tensor_of(vec![total(&values)], [1]),
         false => tensor_of(values.concat(), [rows]),
     };
     let shape = [rows, width];
@@ -94,7 +106,7 @@ struct Pass<'a> {
     settings: &'a [f32],
     weights: Option<&'a [f32]>,
     scale: f32,
-    kernel: &'a (dyn Fn(Group) -> Results + Sync),
+    kernel: &'a Kernel<'a>,
 }
 
 /// What the kernel needs to know about a row besides its cells.

@@ -1,0 +1,167 @@
+//! Sparse products as passes over the rows that they touch.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use burn::Tensor;
+use burn::backend::flex::FlexTensor;
+
+use super::buffer::{Matrix, Output, tensor_of};
+use super::node::{Origin, constant, join_all};
+use super::simd::vectorized;
+use super::threads::{self, TASK_SIZE};
+use crate::Bags;
+
+/// How many rows ahead of their use rows are fetched from memory.
+const LOOKAHEAD: usize = 8;
+
+pub fn weighted_sums(table: Tensor<2>, bags: Arc<Bags>) -> Tensor<2> {
+    let (table, origin) = Origin::split(table);
+    let [rows, width] = table.shape;
+    origin.join(gathered(&table, &bags, &bags.weights), move |upstream| {
+        scattered(&Matrix::new(upstream, [bags.len(), width]), &bags, &bags.weights, rows)
+    })
+}
+
+pub fn dots(table: Tensor<2>, vectors: Tensor<2>, bags: Arc<Bags>) -> Tensor<2> {
+    let ((table, of_table), (vectors, of_vectors)) = (Origin::split(table), Origin::split(vectors));
+    let (count, task_bags) = (bags.rows.len(), bags_per_task(&bags, table.shape[1]));
+    let products = threads::run(bags.len().div_ceil(task_bags), &|task| {
+        let mut products = Vec::new();
+        vectorized(
+            #[inline(always)]
+            || {
+                for bag in task * task_bags..bags.len().min((task + 1) * task_bags) {
+                    for at in bags.places(bag) {
+                        prefetch(&table, &bags.rows, at);
+                        let row = table.row(bags.rows[at] as usize);
+                        products.push(bags.weights[at] * dot(row, vectors.row(bag)));
+                    }
+                }
+            },
+        );
+        products
+    });
+    let result = tensor_of(products.concat(), [count, 1]);
+    join_all([of_table, of_vectors], result, move |upstream, [for_table, for_vectors]| {
+        let upstream = Matrix::new(upstream, [count, 1]);
+        let factors: Vec<_> =
+            upstream.values().iter().zip(&bags.weights).map(|(u, w)| u * w).collect();
+        [
+            for_table.then(|| scattered(&vectors, &bags, &factors, table.shape[0])),
+            for_vectors.then(|| gathered(&table, &bags, &factors)),
+        ]
+    })
+}
+
+pub fn write_rows(table: Tensor<2>, rows: &[u32], values: Tensor<2>) -> Tensor<2> {
+    let ((table, origin), values) = (Origin::split(table), constant(values));
+    let shape @ [count, width] = table.shape;
+    assert!(rows.iter().all(|&row| (row as usize) < count));
+    let table = table.recycled().unwrap_or_else(|shared| Output::copy_of(shared.values()));
+    for (at, &row) in rows.iter().enumerate() {
+        // SAFETY: the row was checked to lie in the table, which nobody else holds.
+        unsafe {
+            table
+                .start()
+                .add(row as usize * width)
+                .copy_from_nonoverlapping(values.row(at).as_ptr(), width)
+        };
+    }
+    // SAFETY: the table was whole before.
+    origin.constant(unsafe { table.finish(shape) })
+}
+
+/// `values`, whose gradient goes to `receiver`. `witness` gets a gradient of 0.
+pub fn attach(values: Tensor<2>, receiver: Tensor<2>, witness: Tensor<2>) -> Tensor<2> {
+    let origins = [receiver, witness].map(Origin::of);
+    join_all(origins, constant(values).into_tensor(), |upstream, _| {
+        [Some(upstream), Some(tensor_of(vec![0.0], [1, 1]))]
+    })
+}
+
+fn bags_per_task(bags: &Bags, width: usize) -> usize {
+    let work = (bags.rows.len() + bags.len()) * width;
+    (TASK_SIZE * bags.len()).div_ceil(work.max(1)).max(1)
+}
+
+/// For each bag, the sum of its rows of `table` times their `factors`.
+fn gathered(table: &Matrix, bags: &Bags, factors: &[f32]) -> FlexTensor {
+    let width = table.shape[1];
+    let (sums, task_bags) = (Output::fresh(bags.len() * width), bags_per_task(bags, width));
+    threads::run(bags.len().div_ceil(task_bags), &|task| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for bag in task * task_bags..bags.len().min((task + 1) * task_bags) {
+                    // SAFETY: each bag belongs to one task.
+                    let sum = unsafe { sums.part(bag * width, width) };
+                    sum.fill(MaybeUninit::new(0.0));
+                    // SAFETY: it has just been filled.
+                    let sum = unsafe { sum.assume_init_mut() };
+                    for at in bags.places(bag) {
+                        prefetch(table, &bags.rows, at);
+                        add_scaled(sum, factors[at], table.row(bags.rows[at] as usize));
+                    }
+                }
+            },
+        );
+    });
+    // SAFETY: every bag has been written.
+    unsafe { sums.finish([bags.len(), width]) }
+}
+
+/// The transpose of [`gathered`]: for each of `rows` rows, the sum of the vectors of its bags.
+fn scattered(vectors: &Matrix, bags: &Bags, factors: &[f32], rows: usize) -> FlexTensor {
+    let width = vectors.shape[1];
+    let mut zeroed = Output::zeros(rows * width);
+    let sums = zeroed.values_mut();
+    vectorized(
+        #[inline(always)]
+        || {
+            for bag in 0..bags.len() {
+                for at in bags.places(bag) {
+                    let sum = &mut sums[bags.rows[at] as usize * width..][..width];
+                    add_scaled(sum, factors[at], vectors.row(bag));
+                }
+            }
+        },
+    );
+    zeroed.into_matrix([rows, width]).into_tensor()
+}
+
+#[inline(always)]
+pub fn add_scaled(sum: &mut [f32], factor: f32, values: &[f32]) {
+    for (sum, value) in sum.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
+}
+
+#[inline(always)]
+fn dot(first: &[f32], second: &[f32]) -> f32 {
+    let ((chunks, rest), (others, other_rest)) =
+        (first.as_chunks::<16>(), second.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (chunk, other) in chunks.iter().zip(others) {
+        for lane in 0..16 {
+            sums[lane] += chunk[lane] * other[lane];
+        }
+    }
+    let rest: f32 = rest.iter().zip(other_rest).map(|(a, b)| a * b).sum();
+    let quarter = |at: usize| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]);
+    (quarter(0) + quarter(2)) + (quarter(1) + quarter(3)) + rest
+}
+
+/// Rows of a large table are far apart, where the processor cannot guess the next.
+#[inline(always)]
+fn prefetch(table: &Matrix, rows: &[u32], at: usize) {
+    let Some(&row) = rows.get(at + LOOKAHEAD) else { return };
+    for _line in table.row(row as usize).chunks(16).take(16) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch has no effect on the program's state.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(_line.as_ptr().cast());
+        }
+    }
+}
