@@ -35,6 +35,7 @@ mod batch;
 pub mod classification;
 mod custom;
 mod guard;
+pub mod metrics;
 mod module;
 pub mod multilabel;
 pub mod ordinal;

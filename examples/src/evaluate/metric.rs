@@ -1,0 +1,120 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use burn_losses::metrics::Calibration;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::Counts;
+use crate::data::{Part, Target, Task};
+use crate::model::Predictions;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Metric {
+    Rmse,
+    Mae,
+    Accuracy,
+    Nll,
+    Ece,
+    #[value(name = "micro_f1", alias = "micro-f1")]
+    MicroF1,
+    #[value(name = "macro_f1", alias = "macro-f1")]
+    MacroF1,
+    Perplexity,
+}
+
+pub type Figures = BTreeMap<Metric, f64>;
+
+impl Metric {
+    /// The first is the default to tune for.
+    pub fn of(task: Task) -> &'static [Self] {
+        match task {
+            Task::Rating => &[Self::Rmse, Self::Mae, Self::Accuracy, Self::Nll, Self::Ece],
+            Task::Classifier => &[Self::Accuracy, Self::Nll, Self::Ece],
+            Task::Tagger => &[Self::MicroF1, Self::MacroF1],
+        }
+    }
+
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("none is skipped").get_name().into()
+    }
+
+    /// `value`, turned so that lower is better. NaN is worst.
+    pub fn cost(self, value: f64) -> f64 {
+        match self {
+            _ if value.is_nan() => f64::INFINITY,
+            Self::Accuracy | Self::MicroF1 | Self::MacroF1 => -value,
+            _ => value,
+        }
+    }
+}
+
+/// Predictions beside the truth.
+pub struct Outcomes {
+    pub predictions: Predictions,
+    pub labels: Arc<[Vec<u32>]>,
+    values: Vec<f64>,
+    task: Task,
+}
+
+impl Outcomes {
+    pub fn new(predictions: Predictions, part: &Part, target: &Target) -> Self {
+        Self {
+            predictions,
+            labels: Arc::clone(&part.labels),
+            values: target.values(),
+            task: target.task,
+        }
+    }
+
+    pub fn figures(&self) -> Figures {
+        let rows: Vec<_> = (0..self.labels.len()).collect();
+        Metric::of(self.task).iter().map(|&metric| (metric, self.measure(metric, &rows))).collect()
+    }
+
+    /// The metric over `rows`, which may repeat.
+    pub fn measure(&self, metric: Metric, rows: &[usize]) -> f64 {
+        let Predictions { chosen, expected, typical, classes, .. } = &self.predictions;
+        let mean = |value: &dyn Fn(usize) -> f64| {
+            rows.iter().map(|&row| value(row)).sum::<f64>() / rows.len() as f64
+        };
+        let rating = |row: usize| self.values[self.labels[row][0] as usize];
+        match metric {
+            Metric::Rmse => mean(&|row| (expected[row] - rating(row)).powi(2)).sqrt(),
+            Metric::Mae => mean(&|row| (typical[row] - rating(row)).abs()),
+            Metric::Accuracy => mean(&|row| f64::from(chosen[row] == self.labels[row])),
+            Metric::Nll => mean(&|row| {
+                -self.probability(row, self.labels[row][0]).clamp(f64::EPSILON, 1.0).ln()
+            }),
+            Metric::Perplexity => self.measure(Metric::Nll, rows).exp(),
+            Metric::Ece => self.calibration(rows).error(),
+            Metric::MicroF1 | Metric::MacroF1 => {
+                let mut counts = vec![Counts::default(); *classes];
+                rows.iter()
+                    .for_each(|&row| Counts::add(&mut counts, &chosen[row], &self.labels[row]));
+                if metric == Metric::MicroF1 {
+                    Counts::micro_f1(&counts)
+                } else {
+                    Counts::macro_f1(&counts)
+                }
+            }
+        }
+    }
+
+    /// Of the chosen class, or of each chosen tag.
+    pub fn calibration(&self, rows: &[usize]) -> Calibration {
+        let mut calibration = Calibration::default();
+        for &row in rows {
+            for &class in &self.predictions.chosen[row] {
+                calibration.add(self.probability(row, class), self.labels[row].contains(&class));
+            }
+        }
+        calibration
+    }
+
+    fn probability(&self, row: usize, class: u32) -> f64 {
+        self.predictions.probabilities[row * self.predictions.classes + class as usize]
+    }
+}
