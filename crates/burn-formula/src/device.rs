@@ -20,9 +20,26 @@ pub fn with_plain_path<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-#[cfg(feature = "flex")]
+#[cfg(any(feature = "flex", feature = "wgpu"))]
 pub(crate) fn fast_path_allowed() -> bool {
     !PLAIN_ONLY.get()
+}
+
+/// A user's own `burn` dependency can turn on the CPU back end without our feature for it.
+#[cfg(not(any(feature = "flex", target_family = "wasm")))]
+pub(crate) fn warn_of_slow_path(device: &Device) {
+    static CHECKED: std::sync::Mutex<Vec<Device>> = std::sync::Mutex::new(Vec::new());
+    let Ok(mut checked) = CHECKED.lock() else { return };
+    let device = device.clone().without_autodiff();
+    if !checked.contains(&device) {
+        if format!("{device:?}").contains("Flex") {
+            eprintln!(
+                "warning: losses and regularizers are many times slower on this device without \
+                 the `flex` feature of burn-losses or burn-regularization; turn it on"
+            );
+        }
+        checked.push(device);
+    }
 }
 
 /// Whether `device` is one of the CPU back ends, where reading a tensor makes nobody wait.

@@ -137,6 +137,16 @@ fn constants<'a>(
     inputs.settings.iter().chain(&weighting.weights).chain([&inputs.targets])
 }
 
+/// 0, whose gradient by `input` is `gradient`.
+pub fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> {
+    assert_eq!(input.dims(), gradient.dims());
+    #[cfg(feature = "flex")]
+    if fast::applies([&input], [&gradient]) {
+        return fast::with_gradient(input, gradient);
+    }
+    plain::with_gradient(input, gradient)
+}
+
 /// The outputs of `formula` for each element.
 ///
 /// The fast path applies when no input needs a gradient. It writes over inputs that nobody else

@@ -4,7 +4,7 @@ use burn::Tensor;
 use burn::tensor::{IntDType, TensorData};
 use burn_formula::setting::{self, Checked};
 use burn_formula::{Axis, Formula, Layer, Product, RowFormula, RowInputs, Weighting};
-use burn_formula::{elementwise, repeated, rowwise, rowwise_of_layer, sums};
+use burn_formula::{elementwise, is_host, repeated, rowwise, rowwise_of_layer, sums, widened};
 
 use crate::guard::{Allowed, Guarded};
 
@@ -68,6 +68,7 @@ pub struct Batch<'a> {
     /// If there is one, `scores` are its inputs.
     pub layer: Option<Layer>,
     pub targets: Tensor<2>,
+    pub known_labels: Option<&'a [i64]>,
     pub weighting: Weighting,
 }
 
@@ -116,25 +117,41 @@ impl Batch<'_> {
         Some(weights.reshape([self.width(), 1]).select(0, labels))
     }
 
-    /// The labels on the host, with `None` for a sample of weight 0.
+    /// The labels on the host, with `None` for a sample that is known not to count.
     pub fn read_labels(&self, classes: usize) -> Vec<Option<u32>> {
-        let allowed = Allowed::labels(classes);
-        let labels = self.counting_targets().into_data();
+        let labels: Vec<f32> = match self.known_labels.filter(|_| !is_host(&self.scores.device())) {
+            Some(labels) => {
+                let ignored = self.loss.ignore_index();
+                labels
+                    .iter()
+                    .map(|&label| if Some(label) == ignored { f32::NAN } else { label as f32 })
+                    .collect()
+            }
+            None => self.counting_targets().into_data().iter().collect(),
+        };
         let checked = |(sample, label): (usize, f32)| {
             if label < 0.0 || label >= classes as f32 {
-                allowed.refuse(sample, label);
+                Allowed::labels(classes).refuse(sample, label);
             }
             (!label.is_nan()).then_some(label as u32)
         };
-        labels.iter().enumerate().map(checked).collect()
+        labels.into_iter().enumerate().map(checked).collect()
+    }
+
+    /// The scores, with 0 in the rows of weight 0. Those may hold NaN, which products would spread.
+    pub fn counting_scores(&self) -> Tensor<2> {
+        self.filled_where_absent(widened(self.scores.clone()), 0.0)
     }
 
     /// The targets, with NaN for those of weight 0.
     pub fn counting_targets(&self) -> Tensor<2> {
-        let targets = self.targets.clone().without_autodiff();
-        let Some(weights) = self.weighting.weights.clone() else { return targets };
-        let absent = repeated(weights.without_autodiff().equal_scalar(0.0), targets.dims());
-        targets.mask_fill(absent, f64::NAN)
+        self.filled_where_absent(self.targets.clone().without_autodiff(), f64::NAN)
+    }
+
+    fn filled_where_absent(&self, values: Tensor<2>, fill: f64) -> Tensor<2> {
+        let Some(weights) = self.weighting.weights.clone() else { return values };
+        let absent = repeated(weights.without_autodiff().equal_scalar(0.0), values.dims());
+        values.mask_fill(absent, fill)
     }
 
     /// Runs a formula of score and target, where any target will do.
@@ -145,16 +162,16 @@ impl Batch<'_> {
     /// Runs a formula of score and target, where targets are from 0 to 1.
     pub fn on_tags(self, formula: impl Formula<2>) -> Tensor<1> {
         let inputs = [self.scores.clone(), self.targets.clone()];
-        self.guarding_tags(formula, inputs)
+        self.guarding(formula, inputs, Allowed::FRACTION)
     }
 
-    /// The same, with the score and the target first among `inputs`.
-    pub fn guarding_tags<const N: usize>(
+    /// Runs a formula whose second input is the target.
+    pub fn guarding<const N: usize>(
         self,
         formula: impl Formula<N>,
         inputs: [Tensor<2>; N],
+        allowed: Allowed,
     ) -> Tensor<1> {
-        let allowed = Allowed::FRACTION;
         let guarded = Guarded { formula, allowed };
         let result = elementwise(guarded, inputs, self.weighting.clone());
         allowed.enforce(&self, result)

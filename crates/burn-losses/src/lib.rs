@@ -34,6 +34,8 @@
 mod batch;
 pub mod classification;
 mod custom;
+#[cfg(feature = "train")]
+mod divisor;
 mod guard;
 pub mod metrics;
 mod module;
@@ -48,6 +50,8 @@ pub use burn::nn::loss::Reduction;
 pub use burn_formula::{Formula, Real, SettingError};
 pub use classification::*;
 pub use custom::CustomLoss;
+#[cfg(feature = "train")]
+pub use divisor::Divisor;
 pub use multilabel::*;
 pub use ordinal::*;
 pub use regression::*;

@@ -52,6 +52,19 @@ macro_rules! loss_methods {
             [const S: usize] burn::Tensor<S, burn::tensor::Int>, [] S
         );
     };
+    (per_looked_up_label) => {
+        $crate::module::loss_methods!(per_label);
+
+        /// [`Self::terms`] for `[samples, width]` vectors, with labels that the host has.
+        ///
+        /// This loss looks rows up by label, so it has to read a tensor of labels back from a GPU.
+        /// Given them here, it makes the GPU wait for nothing. Only the ignored label may then lie
+        /// outside the classes, whatever its sample's weight.
+        #[track_caller]
+        pub fn terms_of_known<'a>(&'a self, hidden: burn::Tensor<2>, labels: &'a [i64]) -> $crate::Terms<'a> {
+            $crate::Terms::per_known_label(self, hidden, labels)
+        }
+    };
     (per_value) => {
         $crate::module::loss_methods!(
             per_target, "Scores are `[.., width]`. The targets and the terms are `[..]`.",

@@ -52,6 +52,8 @@ pub struct Terms<'a> {
     weights: Option<Tensor<2>>,
     /// What turns `scores`, which are then hidden vectors, into the real ones.
     layer: Option<Layer>,
+    /// The targets again, if the host has them.
+    known_labels: Option<&'a [i64]>,
     /// The scores' own shape.
     dims: Vec<usize>,
     per_element: bool,
@@ -73,6 +75,7 @@ impl<'a> Terms<'a> {
             targets: as_matrix(targets),
             weights: None,
             layer: None,
+            known_labels: None,
             dims: dims.into(),
             per_element: true,
         }
@@ -108,9 +111,20 @@ impl<'a> Terms<'a> {
             targets: reshaped(targets, [samples.iter().product(), 1]),
             weights: None,
             layer: None,
+            known_labels: None,
             dims: dims.into(),
             per_element: false,
         }
+    }
+
+    #[track_caller]
+    pub(crate) fn per_known_label(
+        loss: &'a dyn Loss,
+        scores: Tensor<2>,
+        labels: &'a [i64],
+    ) -> Self {
+        let targets = Tensor::<1, Int>::from_data(labels, &scores.device());
+        Self { known_labels: Some(labels), ..Self::per_target(loss, scores, targets) }
     }
 
     #[track_caller]
@@ -156,11 +170,11 @@ impl<'a> Terms<'a> {
     pub fn reduce(self, reduction: Reduction) -> Tensor<1> {
         let terms = self.without_ignored();
         let divisor = match terms.divisor(&reduction) {
-            Divisor::Known(divisor) => divisor,
-            Divisor::Computed(divisor) if can_read(&divisor) => divisor.into_scalar(),
-            Divisor::Computed(divisor) => {
+            Count::Known(divisor) => divisor,
+            Count::Computed(divisor) if can_read(&divisor) => divisor.into_scalar(),
+            Count::Computed(divisor) => {
                 let sum = terms.evaluate(1.0, true);
-                return Total { sum, divisor }.value();
+                return Total { sum, divisor: Some(divisor) }.value();
             }
         };
         terms.evaluate(if divisor == 0.0 { 0.0 } else { 1.0 / divisor }, true)
@@ -170,8 +184,9 @@ impl<'a> Terms<'a> {
     pub fn total(self, reduction: Reduction) -> Total {
         let terms = self.without_ignored();
         let divisor = match terms.divisor(&reduction) {
-            Divisor::Known(value) => Tensor::full([1], value, (&terms.device(), terms.dtype())),
-            Divisor::Computed(divisor) => divisor,
+            _ if matches!(reduction, Reduction::Sum) => None,
+            Count::Known(value) => Some(Tensor::full([1], value, (&terms.device(), terms.dtype()))),
+            Count::Computed(divisor) => Some(divisor),
         };
         let sum = terms.evaluate(1.0, true);
         Total { sum, divisor }
@@ -210,22 +225,22 @@ impl<'a> Terms<'a> {
         self
     }
 
-    fn divisor(&self, reduction: &Reduction) -> Divisor {
+    fn divisor(&self, reduction: &Reduction) -> Count {
         let [rows, width] = self.scores.dims();
         let count = if self.per_element { rows * width } else { rows };
         match reduction {
-            Reduction::Sum => Divisor::Known(1.0),
-            Reduction::BatchMean => Divisor::Known(self.dims[0] as f64),
-            _ if count == 0 => Divisor::Known(0.0),
+            Reduction::Sum => Count::Known(1.0),
+            Reduction::BatchMean => Count::Known(self.dims[0] as f64),
+            _ if count == 0 => Count::Known(0.0),
             Reduction::Mean | Reduction::Auto => {
                 let (values, weights) = match self.batch(1.0, true).class_weight_of_samples() {
                     Some(by_class) => (Some(by_class), self.weights.clone()),
                     None => (self.weights.clone(), None),
                 };
-                values.map_or(Divisor::Known(count as f64), |values| {
+                values.map_or(Count::Known(count as f64), |values| {
                     let terms_each = count / values.shape().num_elements();
                     let weighting = Weighting { weights, ..Weighting::sum(terms_each as f64) };
-                    Divisor::Computed(elementwise(Itself, [values], weighting))
+                    Count::Computed(elementwise(Itself, [values], weighting))
                 })
             }
         }
@@ -236,6 +251,7 @@ impl<'a> Terms<'a> {
         Batch {
             loss: self.loss,
             layer: self.layer.clone(),
+            known_labels: self.known_labels,
             scores: self.scores.clone(),
             targets: self.targets.clone(),
             weighting: Weighting { weights, scale, summed },
@@ -252,7 +268,7 @@ fn can_read(tensor: &Tensor<1>) -> bool {
     is_host(&tensor.device()) && !burn_formula::is_tracked(tensor)
 }
 
-enum Divisor {
+enum Count {
     Known(f64),
     Computed(Tensor<1>),
 }

@@ -8,7 +8,7 @@ use burn::Tensor;
 ///
 /// The mean of unequal parts' means is not the mean of the whole. For exact gradient accumulation,
 /// call `backward` on each part's `sum`, and divide the accumulated gradients by the sum of the
-/// divisors. Under `Reduction::Sum` the divisor is 1, and there is nothing to add up.
+/// divisors. With the `train` feature, `Divisor` does that under burn-train.
 ///
 /// ```
 /// # use burn::prelude::*;
@@ -26,23 +26,36 @@ use burn::Tensor;
 pub struct Total {
     /// The sum of the weighted terms.
     pub sum: Tensor<1>,
-    /// What the reduction divides it by.
-    pub divisor: Tensor<1>,
+    /// What the reduction divides it by. `Reduction::Sum` has nothing.
+    pub divisor: Option<Tensor<1>>,
 }
 
 impl Total {
     /// `sum / divisor`, or 0 if the divisor is.
     pub fn value(self) -> Tensor<1> {
-        let empty = self.divisor.clone().equal_scalar(0.0);
-        let inverse = self.divisor.mask_fill(empty.clone(), 1.0).recip();
-        self.sum * inverse.mask_fill(empty, 0.0)
+        self.divisor.into_iter().fold(self.sum, |sum, divisor| sum * inverse(divisor))
     }
 }
 
+/// `1 / divisor`, or 0 if the divisor is.
+pub(crate) fn inverse(divisor: Tensor<1>) -> Tensor<1> {
+    let empty = divisor.clone().equal_scalar(0.0);
+    divisor.mask_fill(empty.clone(), 1.0).recip().mask_fill(empty, 0.0)
+}
+
+/// # Panics
+///
+/// If only one of the two has a divisor.
 impl Add for Total {
     type Output = Self;
 
+    #[track_caller]
     fn add(self, other: Self) -> Self {
-        Self { sum: self.sum + other.sum, divisor: self.divisor + other.divisor }
+        assert!(
+            self.divisor.is_some() == other.divisor.is_some(),
+            "a sum and a mean are not parts of one loss"
+        );
+        let divisor = self.divisor.zip(other.divisor).map(|(first, second)| first + second);
+        Self { sum: self.sum + other.sum, divisor }
     }
 }

@@ -174,7 +174,7 @@ fn a_weight_of_two_equals_a_repeated_row() {
 #[test]
 fn micro_batches_accumulate_to_the_whole_batch() {
     for subject in subjects(110, 5) {
-        for reduction in [Reduction::Mean, Reduction::BatchMean] {
+        for reduction in [Reduction::Mean, Reduction::BatchMean, Reduction::Sum] {
             let whole = subject.outcome(|scores| {
                 subject.terms(scores).weighted(subject.weights()).reduce(reduction.clone())
             });
@@ -188,11 +188,11 @@ fn micro_batches_accumulate_to_the_whole_batch() {
                 gradient.extend(values(scores.grad(&total.sum.backward()).expect("a gradient")));
                 totals.push(Total {
                     sum: total.sum.without_autodiff(),
-                    divisor: total.divisor.without_autodiff(),
+                    divisor: total.divisor.map(Tensor::without_autodiff),
                 });
             }
             let total = totals.remove(0) + totals.remove(0);
-            let divisor = values(total.divisor.clone())[0];
+            let divisor = total.divisor.clone().map_or(1.0, |divisor| values(divisor)[0]);
             let accumulated = Outcome {
                 values: values(total.value()),
                 gradient: gradient.iter().map(|sum| sum / divisor).collect(),

@@ -196,3 +196,25 @@ fn a_batch_with_nothing_to_learn_has_no_loss() {
         assert_eq!(values(loss), [0.0]);
     }
 }
+
+#[test]
+fn labels_from_the_host_give_what_a_tensor_of_them_gives() {
+    let config = HierarchicalSoftmaxConfig::new(WIDTH).with_ignore_index(Some(-1));
+    let softmax = with_random_weights(Tree::balanced(6).unwrap(), config);
+    let mut hidden = uniform(1, 4 * WIDTH, -1.0, 1.0);
+    (hidden[WIDTH], hidden[3 * WIDTH]) = (f64::NAN, f64::NAN);
+    let (hidden, known) = (tensor(&hidden, [4, WIDTH]), [5, -1, 2, 0]);
+    let [got, want] = [
+        softmax.terms_of_known(hidden.clone(), &known),
+        softmax.terms(hidden.clone(), labels(&known)),
+    ]
+    .map(|terms| {
+        let loss = terms.weighted(tensor(&[1.0, 1.0, 2.0, 0.0], [4])).reduce(Reduction::Mean);
+        [values(softmax.weight.all().grad(&loss.backward()).unwrap()), values(loss)].concat()
+    });
+    assert!(want.iter().all(|value| value.is_finite()));
+    assert_close("gradient and loss", &got, &want, 1e-6);
+    assert_refused("has 6", || {
+        softmax.terms_of_known(hidden, &[0, 1, 2, 6]).reduce(Reduction::Sum)
+    });
+}

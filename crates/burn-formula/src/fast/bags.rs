@@ -7,7 +7,7 @@ use burn::Tensor;
 use burn::backend::flex::FlexTensor;
 
 use super::buffer::{Matrix, Output, tensor_of};
-use super::node::{Origin, constant, join_all};
+use super::node::{Origin, constant};
 use super::simd::vectorized;
 use super::threads::{self, TASK_SIZE};
 use crate::Bags;
@@ -43,7 +43,7 @@ pub fn dots(table: Tensor<2>, vectors: Tensor<2>, bags: Arc<Bags>) -> Tensor<2> 
         products
     });
     let result = tensor_of(products.concat(), [count, 1]);
-    join_all([of_table, of_vectors], result, move |upstream, [for_table, for_vectors]| {
+    Origin::join_all([of_table, of_vectors], result, move |upstream, [for_table, for_vectors]| {
         let upstream = Matrix::new(upstream, [count, 1]);
         let factors: Vec<_> =
             upstream.values().iter().zip(&bags.weights).map(|(u, w)| u * w).collect();
@@ -75,7 +75,7 @@ pub fn write_rows(table: Tensor<2>, rows: &[u32], values: Tensor<2>) -> Tensor<2
 /// `values`, whose gradient goes to `receiver`. `witness` gets a gradient of 0.
 pub fn attach(values: Tensor<2>, receiver: Tensor<2>, witness: Tensor<2>) -> Tensor<2> {
     let origins = [receiver, witness].map(Origin::of);
-    join_all(origins, constant(values).into_tensor(), |upstream, _| {
+    Origin::join_all(origins, constant(values).into_tensor(), |upstream, _| {
         [Some(upstream), Some(tensor_of(vec![0.0], [1, 1]))]
     })
 }

@@ -68,6 +68,8 @@ pub struct Output {
 
 enum Owner {
     Fresh(Vec<f32>),
+    #[cfg(target_os = "linux")]
+    Large(super::pages::Pages),
     Recycled(FlexTensor),
 }
 
@@ -76,10 +78,12 @@ unsafe impl Sync for Output {}
 
 impl Output {
     pub fn fresh(count: usize) -> Self {
+        #[cfg(target_os = "linux")]
+        if let Some(mut pages) = super::pages::Pages::new(count * size_of::<f32>()) {
+            return Self { start: pages.start(), count, owner: Owner::Large(pages) };
+        }
         let mut values = Vec::with_capacity(count);
-        let start = values.as_mut_ptr();
-        ask_for_huge_pages(start, count);
-        Self { start, count, owner: Owner::Fresh(values) }
+        Self { start: values.as_mut_ptr(), count, owner: Owner::Fresh(values) }
     }
 
     pub fn zeros(count: usize) -> Zeroed {
@@ -123,6 +127,12 @@ impl Output {
                 unsafe { values.set_len(self.count) };
                 tensor_of(values, shape)
             }
+            #[cfg(target_os = "linux")]
+            Owner::Large(pages) => FlexTensor::new(
+                unsafe { pages.into_bytes() },
+                Layout::contiguous(shape.into()),
+                DType::F32,
+            ),
             Owner::Recycled(tensor) => tensor.with_layout(Layout::contiguous(shape.into())),
         }
     }
@@ -147,18 +157,3 @@ pub fn tensor_of(values: Vec<f32>, shape: impl Into<Shape>) -> FlexTensor {
     let layout = Layout::contiguous(shape.into());
     FlexTensor::new(Bytes::from_elems(values), layout, DType::F32)
 }
-
-/// Faulting in a large buffer by small pages takes longer than filling it.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(start: *mut f32, count: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = start.cast::<u8>().align_offset(HUGE_PAGE);
-    let length = (count * size_of::<f32>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if length > HUGE_PAGE {
-        // SAFETY: the range lies in the allocation, and the advice changes none of its contents.
-        unsafe { libc::madvise(start.byte_add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages(_: *mut f32, _: usize) {}

@@ -6,6 +6,8 @@ mod elementwise;
 mod kernels;
 mod node;
 mod noise;
+#[cfg(target_os = "linux")]
+mod pages;
 mod rows;
 mod simd;
 mod source;
@@ -18,6 +20,7 @@ use burn::tensor::{DType, Device};
 use crate::device::fast_path_allowed;
 pub(crate) use bags::{attach, dots, weighted_sums, write_rows};
 pub(crate) use elementwise::{elementwise, map, sums};
+pub(crate) use node::with_gradient;
 pub(crate) use noise::perturb;
 pub(crate) use rows::{of_layer, rowwise};
 

@@ -58,5 +58,9 @@ pub fn dots(table: Tensor<2>, vectors: Tensor<2>, bags: &Bags) -> Tensor<2> {
 
 pub fn write_rows(table: Tensor<2>, rows: &[u32], values: Tensor<2>) -> Tensor<2> {
     let rows = indices(rows.iter().copied(), &table);
+    #[cfg(feature = "wgpu")]
+    if crate::gpu::applies(&table) && !table.is_tracked() && !values.is_tracked() {
+        return crate::gpu::write_rows(table, rows, values);
+    }
     table.select_assign(0, rows, values, IndexingUpdateOp::Assign)
 }

@@ -85,13 +85,7 @@ mod eager {
             Some(layer.weights).zip(by_weights),
             layer.bias.zip(by_bias),
         ];
+        let carrier = |(input, gradient)| crate::with_gradient(input, gradient);
         inputs.into_iter().flatten().map(carrier).fold(Tensor::cat(sums, 0).sum(), Tensor::add)
-    }
-
-    /// 0, with this gradient by `input`.
-    fn carrier((input, gradient): (Tensor<2>, Tensor<2>)) -> Tensor<1> {
-        let infinite = input.clone().abs().equal_scalar(f64::INFINITY);
-        let product = (input.mask_fill(infinite, 0.0) * gradient).sum();
-        product.clone() - product.detach()
     }
 }

@@ -46,6 +46,12 @@ pub(crate) fn elementwise<F: Formula<N>, const N: usize>(
     weighed(cleared(values, &absent), weighting)
 }
 
+pub(crate) fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> {
+    let infinite = input.clone().abs().equal_scalar(f64::INFINITY);
+    let product = (input.mask_fill(infinite, 0.0) * gradient).sum();
+    product.clone() - product.without_autodiff()
+}
+
 /// The result for no rows, tied to `scores` so that `backward` works.
 fn nothing(scores: Tensor<2>, summed: bool) -> Tensor<1> {
     let values = reshaped(scores, [0]);

@@ -40,6 +40,8 @@ pub struct Mask<'t> {
 
 impl Tape {
     pub fn like(tensor: &Tensor<2>) -> Self {
+        #[cfg(not(any(feature = "flex", target_family = "wasm")))]
+        crate::device::warn_of_slow_path(&tensor.device());
         Self {
             numbers: RefCell::default(),
             masks: RefCell::default(),
@@ -65,15 +67,23 @@ impl Tape {
 
 impl<'t> Number<'t> {
     pub fn tensor(self) -> Tensor<2> {
+        self.repeated(self.shape())
+    }
+
+    /// A constant is made in its full shape, since fusion stops at an expansion.
+    pub fn repeated(self, shape: [usize; 2]) -> Tensor<2> {
         let tape = self.tape;
         match self.content {
-            Content::Constant(value) => Tensor::full([1, 1], value, (&tape.device, tape.dtype)),
-            Content::Place(place) => tape.numbers.borrow()[place].clone(),
+            Content::Constant(value) => Tensor::full(shape, value, (&tape.device, tape.dtype)),
+            Content::Place(place) => repeated(tape.numbers.borrow()[place].clone(), shape),
         }
     }
 
-    pub fn repeated(self, shape: [usize; 2]) -> Tensor<2> {
-        repeated(self.tensor(), shape)
+    fn shape(self) -> [usize; 2] {
+        match self.content {
+            Content::Constant(_) => [1, 1],
+            Content::Place(place) => self.tape.numbers.borrow()[place].dims(),
+        }
     }
 
     fn unary(self, operation: fn(Tensor<2>) -> Tensor<2>) -> Self {
@@ -88,7 +98,13 @@ impl<'t> Number<'t> {
     ) -> T {
         match other.content {
             Content::Constant(value) => with_constant(self.tensor(), value),
-            Content::Place(_) => with_tensor(self.tensor(), other.tensor()),
+            Content::Place(_) => {
+                let is_constant = matches!(self.content, Content::Constant(_));
+                with_tensor(
+                    self.repeated(if is_constant { other } else { self }.shape()),
+                    other.tensor(),
+                )
+            }
         }
     }
 }
@@ -109,6 +125,9 @@ macro_rules! operators {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
+                if let (Content::Constant(first), Content::Constant(second)) = (self.content, other.content) {
+                    return self.constant(first.$method(second));
+                }
                 self.tape.number(self.binary(other, Tensor::$with_constant, Tensor::$method))
             }
         }
@@ -183,20 +202,19 @@ impl<'t> Real for Number<'t> {
         if let (Content::Constant(_), Content::Place(_)) = (self.content, replacement.content) {
             return replacement.unless(!mask, self);
         }
-        let (kept, mask) = (self.tensor(), mask.tensor());
-        let shape = common_shape([kept.dims(), mask.dims()]);
+        let mask = mask.tensor();
+        let shape = common_shape([self.shape(), mask.dims(), replacement.shape()]);
+        let (kept, mask) = (self.repeated(shape), repeated(mask, shape));
         self.tape.number(match replacement.content {
-            Content::Constant(value) => {
-                repeated(kept, shape).mask_fill(repeated(mask, shape), value)
-            }
-            Content::Place(_) => {
-                let shape = common_shape([shape, replacement.tensor().dims()]);
-                repeated(kept, shape).mask_where(repeated(mask, shape), replacement.repeated(shape))
-            }
+            Content::Constant(value) => kept.mask_fill(mask, value),
+            Content::Place(_) => kept.mask_where(mask, replacement.repeated(shape)),
         })
     }
 
     fn times(self, value: Self) -> Self {
+        if matches!(self.content, Content::Constant(weight) if weight != 0.0) {
+            return value * self;
+        }
         let infinite = value.abs().equals(f64::INFINITY);
         // An infinite value must not become the weight's gradient.
         let weight = match self.content {

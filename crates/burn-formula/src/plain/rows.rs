@@ -1,5 +1,8 @@
 //! Row formulas as tensor operations.
 
+use std::cell::LazyCell;
+use std::ops::Deref;
+
 use burn::Tensor;
 use burn::tensor::{Bool, Int};
 
@@ -17,57 +20,77 @@ pub fn rowwise<F: RowFormula<K>, const K: usize>(
         return nothing(inputs.scores, weighting.summed);
     }
     let absent = absent(&weighting);
-    let scores = cleared(inputs.scores, &absent);
     let targets = cleared(inputs.targets, &absent);
-
-    let columns = columns(&scores);
-    let labels = match F::TARGET_PER_CELL {
-        true => Tensor::zeros([rows, 1], &scores.device()),
+    let labels = LazyCell::new(|| match F::TARGET_PER_CELL {
+        true => Tensor::zeros([rows, 1], &targets.device()),
         false => {
             let targets = targets.clone().without_autodiff();
             let known = targets.clone().mask_fill(targets.is_nan(), 0.0);
             known.clamp(0.0, (width - 1) as f64).int()
         }
-    };
-    let seen = match F::VIEW {
-        View::Scores => scores,
-        View::LogProbabilities => log_probabilities(scores, &columns),
-        View::CumulativeProbabilities => log_probabilities(scores, &columns).exp().cumsum(1),
-        View::OverLabel => less(scores.clone(), scores.gather(1, labels.clone())),
-        View::OverBestRival => {
-            let rival = best_rival(scores.clone(), is_column(&columns, labels.clone()));
-            less(scores, rival)
+    });
+    let at_label = |all: Tensor<2>| all.gather(1, labels.clone());
+
+    let tape = Tape::like(&targets);
+    let target = tape.number(targets.clone());
+    let (zero, one) = (target.constant(0.0), target.constant(1.0));
+    let (sums, score) = match inputs.scores {
+        #[cfg(feature = "wgpu")]
+        scores
+            if K == 0
+                && F::VIEW == View::LogProbabilities
+                && !F::TARGET_PER_CELL
+                && crate::gpu::applies(&scores) =>
+        {
+            let score = crate::gpu::log_softmax(scores, Some(targets.clone()));
+            ([zero; K], tape.number(cleared(score, &absent)))
+        }
+        scores => {
+            let seen = seen(F::VIEW, cleared(scores, &absent), &labels);
+            let terms = formula.terms(Cell {
+                score: tape.number(seen.clone()),
+                target,
+                column: tape.number(columns(&seen).float().cast(seen.dtype())),
+                setting: inputs.settings.clone().map_or(one, |all| tape.number(all)),
+            });
+            let sums = terms.map(|term| tape.number(term.repeated([rows, width]).sum_dim(1)));
+            let has_score = F::VIEW != View::CumulativeProbabilities;
+            (sums, if has_score { tape.number(at_label(seen)) } else { zero })
         }
     };
-
-    let tape = Tape::like(&seen);
-    let (score, target) = (tape.number(seen.clone()), tape.number(targets));
-    let (zero, one) = (score.constant(0.0), score.constant(1.0));
-    let terms = formula.terms(Cell {
-        score,
-        target,
-        column: tape.number(columns.float().cast(seen.dtype())),
-        setting: inputs.settings.clone().map_or(one, |all| tape.number(all)),
-    });
-    let at_label = |all: Tensor<2>| tape.number(all.gather(1, labels.clone()));
     let value = formula.value(Row {
-        sums: terms.map(|term| tape.number(term.repeated([rows, width]).sum_dim(1))),
+        sums,
         target: if F::TARGET_PER_CELL { zero } else { target },
-        score: match F::VIEW {
-            View::CumulativeProbabilities => zero,
-            _ => at_label(seen),
-        },
-        setting: (inputs.settings).map_or(one, |all| at_label(all.expand([rows, width]))),
+        score,
+        setting: (inputs.settings)
+            .map_or(one, |all| tape.number(at_label(all.expand([rows, width])))),
     });
     let values = value.repeated([rows, 1]);
     drop(tape);
     weighed(cleared(values, &absent), weighting)
 }
 
+fn seen(view: View, scores: Tensor<2>, labels: &impl Deref<Target = Tensor<2, Int>>) -> Tensor<2> {
+    match view {
+        View::Scores => scores,
+        View::LogProbabilities => log_softmax(scores),
+        View::CumulativeProbabilities => log_softmax(scores).exp().cumsum(1),
+        View::OverLabel => less(scores.clone(), scores.gather(1, Tensor::clone(labels))),
+        View::OverBestRival => {
+            let is_label = is_column(&columns(&scores), Tensor::clone(labels));
+            less(scores.clone(), best_rival(scores, is_label))
+        }
+    }
+}
+
 /// The logarithm of each row's softmax, as [`View::LogProbabilities`] has it.
 pub fn log_softmax(scores: Tensor<2>) -> Tensor<2> {
-    let columns = columns(&scores);
-    log_probabilities(crate::widened(scores), &columns)
+    let scores = crate::widened(scores);
+    #[cfg(feature = "wgpu")]
+    if crate::gpu::applies(&scores) {
+        return crate::gpu::log_softmax(scores, None);
+    }
+    log_probabilities(scores.clone(), &columns(&scores))
 }
 
 fn columns(scores: &Tensor<2>) -> Tensor<2, Int> {

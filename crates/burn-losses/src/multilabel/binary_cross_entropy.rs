@@ -3,6 +3,7 @@ use burn_formula::setting::{self, Checked};
 use burn_formula::{Formula, Real};
 
 use crate::batch::implement_loss;
+use crate::guard::Allowed;
 use crate::module::loss_module;
 
 /// Settings of [`BinaryCrossEntropyLoss`].
@@ -50,7 +51,7 @@ implement_loss!(BinaryCrossEntropyLoss [], |config, batch| {
     let weights = batch.per_column_or_all("positive_weights", weights);
     let inputs = [batch.scores.clone(), batch.targets.clone(), weights];
     let smoothing = config.smoothing;
-    batch.guarding_tags(BinaryCrossEntropy { smoothing }, inputs)
+    batch.guarding(BinaryCrossEntropy { smoothing }, inputs, Allowed::FRACTION)
 });
 
 #[derive(Clone, Copy)]

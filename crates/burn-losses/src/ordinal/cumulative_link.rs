@@ -3,8 +3,8 @@ use burn::config::Config;
 use burn::module::{Module, Param};
 use burn::tensor::{DType, Device, Int};
 use burn_formula::setting::{self, Checked};
-use burn_formula::{Cell, Formula, Real, Row, RowFormula, View, Weighting};
-use burn_formula::{as_matrix, elementwise, repeated, widened, working_dtype};
+use burn_formula::{Formula, Map, Real, Weighting};
+use burn_formula::{as_matrix, elementwise, map, reshaped, widened, working_dtype};
 
 use super::distribution::{LevelDistribution, stop_and_pass_costs};
 use crate::batch::{Batch, Loss};
@@ -127,11 +127,23 @@ impl Loss for CumulativeLinkLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
         batch.require_width(1, "one score places a sample among the cut points");
         let [cuts, gap_costs] = self.cuts_and_gap_costs(batch.targets.dtype());
-        let allowed = Allowed::labels(self.config.levels);
-        let beyond_cuts = widened(batch.scores.clone()) - cuts;
-        let of_gaps = Batch { scores: repeated(gap_costs, beyond_cuts.dims()), ..batch.clone() };
-        let of_cuts = Batch { scores: beyond_cuts, ..batch };
-        of_cuts.on_rows(BetweenCuts, allowed) + of_gaps.on_rows(GapOfLevel, allowed)
+        let (scores, top) = (widened(batch.scores.clone()), (self.config.levels - 1) as f64);
+        let places =
+            map(NearestCuts { last: top - 1.0 }, [batch.targets.clone().without_autodiff()]);
+        let [lower, upper] = places.map(|places| places.flatten::<1>(0, 1).int());
+        let look_up = |all: &Tensor<2>, places| {
+            reshaped(all.clone().flatten::<1>(0, 1).select(0, places), scores.dims())
+        };
+        let cost = |part: Tensor<2>, cost: Cost| {
+            let inputs = [part, batch.targets.clone()];
+            batch.clone().guarding(cost, inputs, Allowed::labels(self.config.levels))
+        };
+        cost(look_up(&cuts, lower) - scores.clone(), Cost { is_logit: true, free_level: 0.0 })
+            + cost(
+                scores.clone() - look_up(&cuts, upper.clone()),
+                Cost { is_logit: true, free_level: top },
+            )
+            + cost(look_up(&gap_costs, upper), Cost { is_logit: false, free_level: top })
     }
 
     fn ignore_index(&self) -> Option<i64> {
@@ -162,39 +174,32 @@ impl Formula<2> for GapCost {
     }
 }
 
+/// The places of the cut points below and above a level, or of the nearest that there are.
 #[derive(Clone, Copy)]
-struct BetweenCuts;
+struct NearestCuts {
+    last: f64,
+}
 
-impl RowFormula<1> for BetweenCuts {
-    const VIEW: View = View::Scores;
-
+impl Map<1, 2> for NearestCuts {
     #[inline(always)]
-    fn terms<R: Real>(&self, cell: Cell<R>) -> [R; 1] {
-        let is_upper = cell.column.equals(cell.target);
-        let is_lower = cell.column.equals(cell.target - 1.0);
-        let cost = cell.score.when(is_upper, -cell.score).softplus();
-        [cost.when(is_upper | is_lower, 0.0)]
-    }
-
-    #[inline(always)]
-    fn value<R: Real>(&self, row: Row<R, 1>) -> R {
-        row.sums[0]
+    fn outputs<R: Real>(&self, [level]: [R; 1]) -> [R; 2] {
+        [(level - 1.0).clamp(0.0, self.last), level.clamp(0.0, self.last)]
     }
 }
 
+/// The cost of one of the three factors, which the level at one end of the scale does not have.
 #[derive(Clone, Copy)]
-struct GapOfLevel;
+struct Cost {
+    is_logit: bool,
+    free_level: f64,
+}
 
-impl RowFormula<1> for GapOfLevel {
-    const VIEW: View = View::Scores;
-
+impl Formula<2> for Cost {
     #[inline(always)]
-    fn terms<R: Real>(&self, cell: Cell<R>) -> [R; 1] {
-        [cell.score.when(cell.column.equals(cell.target), 0.0)]
-    }
-
-    #[inline(always)]
-    fn value<R: Real>(&self, row: Row<R, 1>) -> R {
-        row.sums[0]
+    fn value<R: Real>(&self, [part, level]: [R; 2]) -> R {
+        let part = part.unless(level.equals(self.free_level), 0.0);
+        let cost = if self.is_logit { part.softplus() } else { part };
+        // A level that is out of range comes as NaN.
+        cost.unless(level.equals(self.free_level), 0.0) + level * 0.0
     }
 }

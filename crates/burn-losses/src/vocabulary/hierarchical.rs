@@ -80,7 +80,7 @@ pub struct HierarchicalSoftmax {
 }
 
 impl HierarchicalSoftmax {
-    loss_methods!(per_label);
+    loss_methods!(per_looked_up_label);
 
     /// The tree.
     ///
@@ -170,7 +170,7 @@ pub(super) fn sum_of_log_losses(table: &Table, batch: Batch, bags: Bags) -> Tens
     }
 
     let totals = Arc::new(bags.totals());
-    let logits = table.dots(batch.scores, bags);
+    let logits = table.dots(batch.counting_scores(), bags);
     let shape = logits.dims();
     let costs = reshaped(elementwise(LogLoss, [logits], Weighting::each()), shape);
     elementwise(crate::terms::Itself, [weighted_sums(costs, totals)], batch.weighting)

@@ -1,7 +1,7 @@
 //! Losses and embeddings for very many classes.
 //!
-//! These look rows up by indices that the host must know, so on a GPU they read their labels back.
-//! [`CrossEntropyLoss::forward_linear`](crate::CrossEntropyLoss::forward_linear) does not.
+//! These look rows up by indices that the host must know. On a GPU, give them labels through
+//! `terms_of_known` and indices as [`Bags`]; a tensor of either has to be read back.
 
 mod embedding;
 mod hierarchical;

@@ -152,7 +152,7 @@ pub struct SampledSoftmaxLoss {
 }
 
 impl SampledSoftmaxLoss {
-    loss_methods!(per_label);
+    loss_methods!(per_looked_up_label);
 
     /// Every class's score, `[.., classes]`, for [`CrossEntropyLoss`](crate::CrossEntropyLoss).
     pub fn scores<const D: usize>(&self, hidden: Tensor<D>) -> Tensor<D> {
@@ -186,11 +186,7 @@ impl Loss for SampledSoftmaxLoss {
             |&class: &u32| (drawn.len() as f64 * self.sampler.probabilities[class as usize]).ln();
         let corrections = row_of(drawn.iter().map(expected).collect());
 
-        // A sample that does not count may hold NaN, which the matrix product would spread.
-        let mut hidden = widened(batch.scores);
-        if let Some(weights) = batch.weighting.weights.clone() {
-            hidden = hidden.clone().mask_fill(weights.equal_scalar(0.0).expand(hidden.dims()), 0.0);
-        }
+        let hidden = batch.counting_scores();
         let right = Bags::singles(labels.iter().map(|label| label.unwrap_or(0)).collect());
         let of_right = self.weight.dots(hidden.clone(), right.clone())
             + self.bias.weighted_sums(right).cast(options.1);
@@ -240,7 +236,7 @@ pub struct NegativeSamplingLoss {
 }
 
 impl NegativeSamplingLoss {
-    loss_methods!(per_label);
+    loss_methods!(per_looked_up_label);
 }
 
 impl Loss for NegativeSamplingLoss {

@@ -9,6 +9,7 @@ use burn_formula::table::{Shrinkage, TableStep, on_table_step};
 use burn_formula::{Axis, Formula, Real, map, read_rows, write_rows};
 
 use super::step::Step;
+use crate::Penalty;
 use crate::constraint::{Limits, squared_norms};
 use crate::regularizer::Treatment;
 use crate::units::Units;
@@ -41,7 +42,7 @@ pub fn check_can_wait(path: &str, how: &Treatment, weight_decay: f64) -> Checked
         .into_iter()
         .flatten()
         .all(|[low, high]| low <= 0.0 && high >= 0.0);
-    let valid = holds_zero || (how.penalty == crate::Penalty::default() && weight_decay == 0.0);
+    let valid = holds_zero || (how.penalty == Penalty::default() && weight_decay == 0.0);
     setting::require(
         valid,
         &name("constraints"),
@@ -99,9 +100,19 @@ impl TableOptimizer {
 
         let step = Step::new(&self.treatment, 2, lr, self.weight_decay);
         let lr = lr * self.adagrad.map_or(1.0, |adagrad| adagrad.lr_factor);
-        let damping = 1.0 / (1.0 + lr * step.penalty.l2);
-        let mut shrinkage =
-            Shrinkage { keep: damping, cut: lr * step.penalty.l1 * damping, decay: step.retained };
+        let Penalty { l1, l2, .. } = step.penalty;
+        let shrinkage = match self.adagrad {
+            // As in a dense step, decay comes before the cut.
+            None => {
+                let damping = 1.0 / (1.0 + lr * l2);
+                Shrinkage { keep: damping * step.retained, cut: lr * l1 * damping, decay: 1.0 }
+            }
+            // A row's rate is a fraction of a step, which only a continuous flow has.
+            Some(_) => {
+                let time = if l2 == 0.0 { lr } else { -(-lr * l2).exp_m1() / l2 };
+                Shrinkage { keep: (-lr * l2).exp(), cut: time * l1, decay: step.retained }
+            }
+        };
 
         let rates = self.adagrad.map(|Adagrad { epsilon, .. }| {
             let penalty = self.treatment.penalty;
@@ -117,12 +128,8 @@ impl TableOptimizer {
             squares.inplace(|squares| write_rows(squares, table.rows(), touched.clone()));
             rate(touched)
         });
-        if rates.is_none() {
-            // As in a dense step, decay comes before the cut.
-            shrinkage = Shrinkage { keep: damping * step.retained, decay: 1.0, ..shrinkage };
-            if table.has_rates() {
-                table.set_rates(None);
-            }
+        if rates.is_none() && table.has_rates() {
+            table.set_rates(None);
         }
 
         let row_rates = rates.clone().unwrap_or_else(|| Tensor::ones([1, 1], (&device, dtype)));

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use burn::Tensor;
 use burn::module::{Module, Param};
+use burn::optim::{GradientsAccumulator, GradientsParams};
 pub use config::RegularizerConfig;
 
 use crate::Penalty;
@@ -75,6 +76,24 @@ impl Regularizer {
         self.visit(model, &mut sum);
         let device = || model.devices().pop().unwrap_or_default();
         sum.0.unwrap_or_else(|| Tensor::zeros([1], &device()))
+    }
+
+    /// `gradients` plus those of [`Self::penalty`].
+    ///
+    /// Where a step adds up the gradients of several batches or devices, a term in each one's loss
+    /// would count several times. Call this once instead, just before the optimizer's step.
+    #[track_caller]
+    pub fn add_penalty_gradients<M: Module>(
+        &self,
+        model: &M,
+        gradients: GradientsParams,
+    ) -> GradientsParams {
+        let (penalty, mut sum) = (self.penalty(model), GradientsAccumulator::new());
+        sum.accumulate(model, gradients);
+        if penalty.is_tracked() {
+            sum.accumulate(model, GradientsParams::from_grads(penalty.backward(), model));
+        }
+        sum.grads()
     }
 
     /// `model` with its constraints met. Call it after each step of any optimizer, or see

@@ -7,7 +7,7 @@ use burn::Tensor;
 use super::{Kernel, Pass, total};
 use crate::fast::bags::add_scaled;
 use crate::fast::buffer::{Matrix, Output, tensor_of};
-use crate::fast::node::{Origin, constant, join_all, scaled};
+use crate::fast::node::{Origin, constant, scaled};
 use crate::fast::simd::vectorized;
 use crate::fast::threads;
 use crate::{Layer, RowInputs, Weighting};
@@ -42,13 +42,13 @@ pub fn differentiate(
     if weighting.summed {
         let (values, gradients) =
             problem.solve(&row_weights, origins.each_ref().map(Origin::is_tracked));
-        return join_all(origins, tensor_of(vec![total([&values])], [1]), |upstream, _| {
+        return Origin::join_all(origins, tensor_of(vec![total([&values])], [1]), |upstream, _| {
             gradients.map(|gradient| Some(scaled(gradient?, upstream.clone())))
         });
     }
     // Each row's upstream gradient is not known yet, so the backward pass takes the scores again.
     let (values, _) = problem.solve(&row_weights, [false; 3]);
-    join_all(origins, tensor_of(values, [rows]), move |upstream, needed| {
+    Origin::join_all(origins, tensor_of(values, [rows]), move |upstream, needed| {
         let upstream = Matrix::new(upstream, [rows, 1]);
         let factor =
             |(&weight, upstream): (&f32, &f32)| if weight == 0.0 { 0.0 } else { weight * upstream };
