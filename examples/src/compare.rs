@@ -9,7 +9,7 @@ use crate::evaluate::{Contestant, Figures, Metric, Outcomes, verdict};
 use crate::model::{Decoder, Head, Network, saved};
 use crate::predict::{Description, predict};
 use crate::report::{Entry, Report, charts};
-use crate::train::{Curve, Knob, Progress, Regularization, Trainer, in_parallel, tune};
+use crate::train::{Curve, Knob, Progress, Regularization, Trainer, in_parallel};
 
 /// Up to this many cells and terms, a fit is cheap enough to try half steps of the strength too.
 const MOST_TO_REFINE: usize = 5_000_000;
@@ -86,9 +86,11 @@ pub fn compare(
         });
         contestants.push(Contestant { name: head.name, valid: &fitted.valid, test: vec![test] });
     }
+    // Ignoring the inputs is a sure way to be calibrated.
+    let rivals = |metric| &contestants[usize::from(metric == Metric::Ece)..];
     report.verdict = Metric::of(task)
         .iter()
-        .filter_map(|&metric| verdict(metric, &contestants, options.seed))
+        .filter_map(|&metric| verdict(metric, rivals(metric), options.seed))
         .collect();
     if corrupted.is_some() {
         let share = 100.0 * options.corrupt;
@@ -128,14 +130,14 @@ fn knobs(data: &Dataset) -> Vec<Knob> {
     fn penalized(penalty: Penalty) -> Regularization {
         Regularization {
             rules: RegularizerConfig::new().penalize(penalty),
-            dropout: tune("DROP", 0.2),
+            dropout: 0.3,
             early_stopping: true,
         }
     }
     let l2 = |start| Knob::new("l2", start, 3.0, |strength| penalized(Penalty::l2(strength)));
     match data.encoder.shape() {
         shape if shape.terms > 0 => {
-            vec![l2(1.0), Knob::new("l1", 0.3, 2.0, |strength| penalized(Penalty::l1(strength)))]
+            vec![l2(3.0), Knob::new("l1", 0.6, 2.0, |strength| penalized(Penalty::l1(strength)))]
         }
         shape if shape.ids > 0 => vec![l2(9.0)],
         _ => vec![l2(3.0)],
@@ -170,24 +172,7 @@ fn train_head(trainer: Trainer, metric: Metric, corrupted: Option<&Dataset>) -> 
     for knob in knobs(data) {
         let refine = data.train.features.size() <= MOST_TO_REFINE;
         let (strength, cost, fitted) = knob.search(refine, |strength| {
-            let t = std::time::Instant::now();
             let fitted = fit(trainer, (knob.setting)(strength / rows))?;
-            if tune("V", 0.0) > 0.0 {
-                eprintln!(
-                    "{} {} {strength:.3} {:.4?} ep {} best {:?} {:.1?}",
-                    head.name,
-                    knob.name,
-                    fitted.valid.values(),
-                    fitted.curve.len(),
-                    fitted
-                        .curve
-                        .iter()
-                        .enumerate()
-                        .min_by(|a, b| a.1[1].total_cmp(&b.1[1]))
-                        .map(|x| x.0 + 1),
-                    t.elapsed()
-                );
-            }
             Ok((metric.cost(fitted.valid[&metric]), fitted))
         })?;
         candidates.push((cost, knob, strength / rows, fitted));

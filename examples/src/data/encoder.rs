@@ -1,6 +1,6 @@
 //! Turns columns into features, with what it has learned from the training rows alone.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use burn_losses::Bags;
@@ -33,7 +33,12 @@ enum Kind {
     },
     /// Sorted, as are ids.
     Category(Vec<String>),
-    Id(Vec<String>),
+    /// Each id also brings a number: how common it is. That says much about a rare or unseen one.
+    Id {
+        keys: Vec<String>,
+        commonness: Vec<f32>,
+        of_unseen: f32,
+    },
     Text(Vocabulary),
 }
 
@@ -157,10 +162,13 @@ impl Encoder {
                             Err(_) => *unseen += 1,
                         }
                     }
-                    Kind::Id(keys) => match keys.binary_search(&key(&column.text(row), Role::Id)) {
-                        Ok(index) => ids.push(((before.ids + index) as u32, 1.0)),
-                        Err(_) => *unseen += 1,
-                    },
+                    Kind::Id { keys, commonness, of_unseen } => {
+                        let index = keys.binary_search(&key(&column.text(row), Role::Id)).ok();
+                        numbers[before.numbers] =
+                            index.map_or(*of_unseen, |index| commonness[index]);
+                        ids.extend(index.map(|index| ((before.ids + index) as u32, 1.0)));
+                        *unseen += usize::from(index.is_none());
+                    }
                     Kind::Text(vocabulary) => {
                         let text = column.text(row);
                         terms.extend(
@@ -175,7 +183,7 @@ impl Encoder {
             features.terms.push(terms);
         }
         let has_keys = |(entry, count): (&(String, Kind), usize)| {
-            (matches!(entry.1, Kind::Id(_)) || count > 0).then(|| (entry.0.clone(), count))
+            (matches!(entry.1, Kind::Id { .. }) || count > 0).then(|| (entry.0.clone(), count))
         };
         features.unseen = self.0.iter().zip(unseen).filter_map(has_keys).collect();
         Ok(features)
@@ -187,8 +195,10 @@ impl Kind {
         match self {
             Self::Number { flags_missing, .. } => shape.numbers += 1 + usize::from(*flags_missing),
             Self::Category(keys) => shape.numbers += keys.len(),
-            Self::Id(keys) => {
-                (shape.id_columns, shape.ids) = (shape.id_columns + 1, shape.ids + keys.len())
+            Self::Id { keys, .. } => {
+                shape.numbers += 1;
+                shape.id_columns += 1;
+                shape.ids += keys.len();
             }
             Self::Text(vocabulary) => shape.terms += vocabulary.len(),
         }
@@ -210,9 +220,7 @@ fn is_numeric(sheet: &Sheet, column: &Column, rows: &[usize]) -> bool {
 fn learn_number(sheet: &Sheet, column: &Column, rows: &[usize]) -> Result<(Kind, [f64; 2])> {
     let cells = rows.iter().filter_map(|&row| sheet.number(column, row).transpose());
     let values = cells.collect::<Result<Vec<_>>>()?;
-    let count = values.len().max(1) as f64;
-    let mean = values.iter().sum::<f64>() / count;
-    let deviation = (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+    let (mean, deviation) = mean_and_deviation(values.iter().copied());
     let range = values
         .iter()
         .fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)]);
@@ -221,12 +229,9 @@ fn learn_number(sheet: &Sheet, column: &Column, rows: &[usize]) -> Result<(Kind,
 }
 
 fn learn_keys(sheet: &Sheet, column: &Column, rows: &[usize], role: Role) -> Result<Kind> {
-    let distinct = |role| {
-        Vec::from_iter(
-            rows.iter().map(|&row| key(&column.text(row), role)).collect::<BTreeSet<_>>(),
-        )
-    };
-    let keys = distinct(role);
+    let keys = Vec::from_iter(
+        rows.iter().map(|&row| key(&column.text(row), role)).collect::<BTreeSet<_>>(),
+    );
     Ok(match role {
         Role::Feature if keys.len() > 20 && 2 * keys.len() > rows.len() => bail!(
             "{}, column {}: most rows differ, as in {}, and are not numbers; name it with --text, --id or --drop",
@@ -235,8 +240,28 @@ fn learn_keys(sheet: &Sheet, column: &Column, rows: &[usize], role: Role) -> Res
             excerpt(&column.text(rows[0]))
         ),
         Role::Feature if keys.len() <= MOST_ONE_HOT => Kind::Category(keys),
-        _ => Kind::Id(distinct(Role::Id)),
+        _ => learn_ids(column, rows),
     })
+}
+
+fn learn_ids(column: &Column, rows: &[usize]) -> Kind {
+    let mut counts = BTreeMap::new();
+    rows.iter().for_each(|&row| *counts.entry(key(&column.text(row), Role::Id)).or_insert(0) += 1);
+    let log = |count: usize| (count as f64).ln();
+    let (mean, deviation) = mean_and_deviation(
+        counts.values().flat_map(|&count| std::iter::repeat_n(log(count), count)),
+    );
+    let scaled = |count| ((log(count) - mean) / deviation.max(0.5)) as f32;
+    let (keys, commonness): (_, Vec<_>) =
+        counts.into_iter().map(|(key, count)| (key, scaled(count))).unzip();
+    // An unseen id is taken for one of the rarest, as the network has met nothing rarer.
+    Kind::Id { of_unseen: commonness.iter().copied().fold(0.0, f32::min), keys, commonness }
+}
+
+pub fn mean_and_deviation(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
+    let count = values.clone().count().max(1) as f64;
+    let mean = values.clone().sum::<f64>() / count;
+    (mean, (values.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt())
 }
 
 /// Where most columns span the very same range they are in one unit, as pixels are. Scaling each by

@@ -14,7 +14,7 @@ mod text;
 
 pub use builtin::{digits, tagged_sentences, wines};
 pub(crate) use dataset::{Dataset, Layout, Part, shuffled};
-pub(crate) use encoder::{Encoder, Features, Shape};
+pub(crate) use encoder::{Encoder, Features, Shape, mean_and_deviation};
 pub use sheet::Sheet;
 pub(crate) use target::Target;
 pub use target::Task;

@@ -118,3 +118,53 @@ impl Outcomes {
         self.predictions.probabilities[row * self.predictions.classes + class as usize]
     }
 }
+
+/// The expected figures are scikit-learn's.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_figures(outcomes: &Outcomes, want: &[(Metric, f64)]) {
+        let got = outcomes.figures();
+        assert!(want.iter().all(|(metric, want)| (got[metric] - want).abs() < 1e-12), "{got:?}");
+    }
+
+    #[test]
+    fn rating_metrics() {
+        let probabilities =
+            [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6], [0.3, 0.4, 0.3], [0.25, 0.7, 0.05], [0.6, 0.1, 0.3]];
+        let predictions = Predictions {
+            classes: 3,
+            probabilities: probabilities.concat(),
+            chosen: [0, 2, 1, 1, 0].map(|level| vec![level]).into(),
+            expected: vec![1.6, 3.25, 2.5, 2.2, 2.05],
+            typical: vec![1.0, 4.0, 2.5, 2.5, 1.0],
+        };
+        let labels = [0, 2, 0, 1, 2].map(|level| vec![level]).into();
+        assert_figures(
+            &Outcomes { predictions, labels, values: vec![1.0, 2.5, 4.0], task: Task::Rating },
+            &[
+                (Metric::Rmse, 1.188_696_765_369_537),
+                (Metric::Mae, 0.9),
+                (Metric::Accuracy, 0.6),
+                (Metric::Nll, 0.726_424_224_059_065_6),
+            ],
+        );
+    }
+
+    #[test]
+    fn f1_with_a_tag_that_never_occurs() {
+        let predictions = Predictions {
+            classes: 4,
+            probabilities: Vec::new(),
+            chosen: vec![vec![0], vec![1, 2], vec![0], vec![0, 2]],
+            expected: Vec::new(),
+            typical: Vec::new(),
+        };
+        let labels = [vec![0, 1], vec![2], vec![], vec![0, 2]].into();
+        assert_figures(
+            &Outcomes { predictions, labels, values: Vec::new(), task: Task::Tagger },
+            &[(Metric::MicroF1, 0.727_272_727_272_727_3), (Metric::MacroF1, 0.45)],
+        );
+    }
+}

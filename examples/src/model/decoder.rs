@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::thresholds::Thresholds;
 use super::{Network, Output};
-use crate::data::{Dataset, Features, Target, Task};
+use crate::data::{Dataset, Features, Target, Task, mean_and_deviation};
 use crate::evaluate::Metric;
 
 pub struct Predictions {
@@ -57,11 +57,8 @@ impl Decoder {
         if output == Output::Number {
             let values = data.target.values();
             let ratings = data.train.labels.iter().map(|label| values[label[0] as usize]);
-            let rows = data.train.rows() as f64;
-            decoder.offset = ratings.clone().sum::<f64>() / rows;
-            let variance =
-                ratings.map(|rating| (rating - decoder.offset).powi(2)).sum::<f64>() / rows;
-            decoder.scale = if variance > 0.0 { variance.sqrt() } else { 1.0 };
+            let (mean, deviation) = mean_and_deviation(ratings);
+            (decoder.offset, decoder.scale) = (mean, if deviation > 0.0 { deviation } else { 1.0 });
         }
         decoder
     }

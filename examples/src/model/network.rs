@@ -40,6 +40,8 @@ pub struct Network {
     pub ids: Option<Table>,
     /// Each term's scores.
     pub terms: Option<Table>,
+    /// Two layers that correct the tags' scores for text, since one tag can rule out another.
+    pub review: Vec<Linear>,
     pub bias: Param<Tensor<1>>,
     pub link: Option<CumulativeLinkLoss>,
     dropout: Dropout,
@@ -116,6 +118,9 @@ impl Blueprint {
         };
         let layers = sizes.iter().filter(|_| shape.numbers > 0).map(&mut layer).collect();
         let pairs = (shape.id_columns > 1 && !self.is_ordered).then(|| layer(&[FACTORS, width]));
+        let reviews = shape.terms > 0 && self.output == Output::Tags;
+        let review =
+            [[width, 64], [64, width]].iter().filter(|_| reviews).map(&mut layer).collect();
         let mut table = |rows, width, bound, always_sparse| {
             let sparse = self.sparse && (always_sparse || rows * width > MOST_DENSE_WEIGHTS);
             (rows > 0).then(|| Table::new(uniform(rng, [rows, width], bound, device), sparse))
@@ -123,6 +128,7 @@ impl Blueprint {
         Network {
             layers,
             pairs,
+            review,
             factors: table(if shape.id_columns > 1 { shape.ids } else { 0 }, FACTORS, 0.1, false),
             ids: table(shape.ids, width, 0.0, false),
             terms: table(shape.terms, width, 0.0, true),
@@ -150,7 +156,15 @@ impl Network {
                 ),
             );
         }
-        parts.extend(self.terms.as_ref().map(|table| table.weighted_sums(inputs.terms)));
+        if let Some(table) = &self.terms {
+            let scores = table.weighted_sums(inputs.terms);
+            if let [first, second] = &self.review[..] {
+                let hidden = self.dropout.forward(first.forward(scores.clone()).tanh());
+                // A correction counts for less, so that a penalty holds it back more.
+                parts.push(second.forward(hidden) * 0.3);
+            }
+            parts.push(scores);
+        }
         if let Some(table) = &self.ids {
             parts.extend(inputs.ids.iter().map(|bags| table.weighted_sums(bags.clone())));
         }

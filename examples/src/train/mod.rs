@@ -11,4 +11,4 @@ pub use learner::{BatchLoss, Curve, Schedule, fit};
 pub use loader::Loader;
 pub use progress::Progress;
 pub use search::{Knob, in_parallel};
-pub use supervised::{Regularization, Trainer, tune};
+pub use supervised::{Regularization, Trainer};

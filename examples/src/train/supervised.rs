@@ -3,12 +3,16 @@
 use anyhow::Result;
 use burn::module::Param;
 use burn::prelude::*;
+use burn_losses::CumulativeLinkLossConfig;
 use burn_regularization::{ProximalAdamConfig, Regularizer, RegularizerConfig};
 
 use super::{BatchLoss, Curve, Loader, Progress, Schedule, fit, trainable};
 use crate::Options;
 use crate::data::{Dataset, Part};
 use crate::model::{Blueprint, Decoder, Head, Inputs, Network, Output, Scored};
+
+/// Adagrad's learning rate, for sparse tables.
+const TABLE_RATE: f64 = 0.3;
 
 /// All that holds one fit back from overfitting.
 #[derive(Clone, Debug, Default)]
@@ -77,6 +81,17 @@ impl Trainer<'_> {
             let odds = self.data.log_odds();
             network.bias = Param::from_data(odds.as_slice(), self.device);
         }
+        if let Some(link) = &mut network.link {
+            let shares: Vec<_> = self.data.log_odds().into_iter().map(f64::exp).collect();
+            let sum = |shares: &[f64]| shares.iter().sum::<f64>();
+            // The last part keeps the cut points apart where a level is all but empty.
+            let cut = |below: usize| {
+                (sum(&shares[..below]) / sum(&shares[below..])).ln() + 1e-3 * below as f64
+            };
+            let cuts = Some((1..shares.len()).map(cut).collect());
+            *link =
+                CumulativeLinkLossConfig::new(shares.len()).with_cut_points(cuts).init(self.device);
+        }
         network
     }
 
@@ -105,9 +120,9 @@ impl Trainer<'_> {
     ) -> Result<(Network, Curve)> {
         let config = ProximalAdamConfig::new()
             .with_epsilon(1e-8)
-            .with_table_lr_factor(tune("TLR", 0.3) / schedule.learning_rate);
+            .with_table_lr_factor(TABLE_RATE / schedule.learning_rate);
         let rows = self.data.train.rows();
-        let most = if self.data.encoder.shape().numbers > 0 { 256 } else { 1024 };
+        let most = if self.data.encoder.shape().numbers > 32 { 256 } else { 1024 };
         let batch_size = (rows / 8).clamp(8, 128).max((rows / 64).min(most));
         let loaders = [
             self.loader(&self.data.train, batch_size, Some(seed)),
@@ -155,8 +170,4 @@ impl Trainer<'_> {
             }
         })
     }
-}
-
-pub fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

@@ -21,9 +21,12 @@ use crate::evaluate::{Figures, Metric};
 use crate::model::saved;
 use crate::predict::{inert, to_csv};
 use crate::report::{Entry, Report, Rows, charts};
-use crate::train::{Loader, Progress, Schedule, fit, tune};
+use crate::train::{Loader, Progress, Schedule, fit};
 
 const BATCH_SIZE: usize = 512;
+const LEARNING_RATE: f64 = 4e-3;
+/// Adagrad, which trains the sparse tables, takes shrinking steps and so starts higher than Adam.
+const TABLE_RATE_FACTOR: f64 = 50.0;
 
 /// An output layer's name, and how to make it for words that occur so many times.
 pub type Candidate = (&'static str, fn(&[u64], &Device) -> Result<OutputLayer>);
@@ -67,7 +70,7 @@ pub fn compare_outputs(options: &Options, candidates: &[Candidate]) -> Result<St
     for (name, make) in candidates {
         let model = Predictor::new(make(counts, &device)?, counts.len(), options.seed, &device);
         let config =
-            ProximalAdamConfig::new().with_epsilon(1e-8).with_table_lr_factor(tune("TLR", 50.0));
+            ProximalAdamConfig::new().with_epsilon(1e-8).with_table_lr_factor(TABLE_RATE_FACTOR);
         let optimizer = config.init(&RegularizerConfig::new().init(&model));
         let loader = |words: &Arc<[u32]>, seed| {
             let (words, vocabulary) = (Arc::clone(words), counts.len());
@@ -78,7 +81,7 @@ pub fn compare_outputs(options: &Options, candidates: &[Candidate]) -> Result<St
         let loaders = [loader(train, Some(options.seed)), loader(valid, None)];
         let schedule = Schedule {
             epochs: options.epochs.map_or(2, usize::from),
-            learning_rate: tune("LR", 4e-3),
+            learning_rate: LEARNING_RATE,
             early_stopping: true,
         };
         let start = Instant::now();
