@@ -147,6 +147,18 @@ pub fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> {
     plain::with_gradient(input, gradient)
 }
 
+/// For each of `places`, which are whole numbers, the entry of `table` at that place plus `offset`,
+/// or the nearest entry. `table` is `[1, length]`, with a length of at least 1.
+pub fn look_up(table: Tensor<2>, places: Tensor<2>, offset: i32) -> Tensor<2> {
+    assert!(matches!(table.dims(), [1, length] if length > 0));
+    let places = places.without_autodiff();
+    #[cfg(feature = "flex")]
+    if fast::applies([&table], [&places]) {
+        return fast::look_up(table, places, offset);
+    }
+    plain::look_up(table, places, offset)
+}
+
 /// The outputs of `formula` for each element.
 ///
 /// The fast path applies when no input needs a gradient. It writes over inputs that nobody else

@@ -8,6 +8,7 @@ use burn::backend::flex::FlexTensor;
 
 use super::buffer::{Matrix, Output, tensor_of};
 use super::node::{Origin, constant};
+use super::simd::slices::{add_scaled, dot};
 use super::simd::vectorized;
 use super::threads::{self, TASK_SIZE};
 use crate::Bags;
@@ -128,28 +129,6 @@ fn scattered(vectors: &Matrix, bags: &Bags, factors: &[f32], rows: usize) -> Fle
         },
     );
     zeroed.into_matrix([rows, width]).into_tensor()
-}
-
-#[inline(always)]
-pub fn add_scaled(sum: &mut [f32], factor: f32, values: &[f32]) {
-    for (sum, value) in sum.iter_mut().zip(values) {
-        *sum += factor * value;
-    }
-}
-
-#[inline(always)]
-fn dot(first: &[f32], second: &[f32]) -> f32 {
-    let ((chunks, rest), (others, other_rest)) =
-        (first.as_chunks::<16>(), second.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (chunk, other) in chunks.iter().zip(others) {
-        for lane in 0..16 {
-            sums[lane] += chunk[lane] * other[lane];
-        }
-    }
-    let rest: f32 = rest.iter().zip(other_rest).map(|(a, b)| a * b).sum();
-    let quarter = |at: usize| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]);
-    (quarter(0) + quarter(2)) + (quarter(1) + quarter(3)) + rest
 }
 
 /// Rows of a large table are far apart, where the processor cannot guess the next.

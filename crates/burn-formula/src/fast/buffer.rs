@@ -5,6 +5,8 @@ use std::mem::MaybeUninit;
 use burn::backend::flex::{FlexTensor, Layout};
 use burn::tensor::{Bytes, DType, Shape};
 
+use super::transpose::untransposed;
+
 /// A tensor whose f32 lie in one row-major run.
 #[derive(Clone, Debug)]
 pub struct Matrix {
@@ -23,7 +25,7 @@ impl Matrix {
         assert_eq!(tensor.layout().num_elements(), shape[0] * shape[1]);
         let tensor = match tensor.as_slice::<f32>() {
             Some(_) => tensor,
-            None => tensor.to_contiguous(),
+            None => untransposed(&tensor).unwrap_or_else(|| tensor.to_contiguous()),
         };
         let start = tensor.as_slice::<f32>().expect("it is contiguous f32").as_ptr();
         Self { tensor, start, shape }

@@ -102,7 +102,7 @@ pub fn overwrite(
     });
     Sweep {
         shape,
-        sources: &sources.chain(extra.iter().copied()).collect::<Vec<_>>(),
+        sources: &sources.chain(extra.iter().cloned()).collect::<Vec<_>>(),
         sinks: &outputs.iter().map(Sink::Store).collect::<Vec<_>>(),
         kernel,
     }

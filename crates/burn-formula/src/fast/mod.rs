@@ -4,6 +4,7 @@ mod bags;
 mod buffer;
 mod elementwise;
 mod kernels;
+mod look_up;
 mod node;
 mod noise;
 #[cfg(target_os = "linux")]
@@ -13,6 +14,7 @@ mod simd;
 mod source;
 mod sweep;
 mod threads;
+mod transpose;
 
 use burn::Tensor;
 use burn::tensor::{DType, Device};
@@ -20,6 +22,7 @@ use burn::tensor::{DType, Device};
 use crate::device::fast_path_allowed;
 pub(crate) use bags::{attach, dots, weighted_sums, write_rows};
 pub(crate) use elementwise::{elementwise, map, sums};
+pub(crate) use look_up::look_up;
 pub(crate) use node::with_gradient;
 pub(crate) use noise::perturb;
 pub(crate) use rows::{of_layer, rowwise};

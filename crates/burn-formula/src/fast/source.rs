@@ -11,25 +11,27 @@ use crate::noise::Key;
 /// The elements in a block: enough to hide the cost of a call, few enough for the L1 cache.
 pub const BLOCK_SIZE: usize = 1024;
 
+/// A block, and room for a vector that starts at its last element.
 #[repr(align(64))]
-pub struct Scratch(pub [MaybeUninit<f32>; BLOCK_SIZE]);
+pub struct Scratch([MaybeUninit<f32>; BLOCK_SIZE + MAX_LANES]);
 
 impl Scratch {
-    pub const EMPTY: Self = Self([MaybeUninit::uninit(); BLOCK_SIZE]);
+    pub const EMPTY: Self = Self([MaybeUninit::uninit(); BLOCK_SIZE + MAX_LANES]);
 
     pub fn start(&mut self) -> *mut f32 {
         self.0.as_mut_ptr().cast()
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Source<'a> {
     /// A value for each element.
     Full(&'a [f32]),
     /// The former contents of an output.
     Overwritten(&'a Output),
     PerRow(&'a [f32]),
-    PerColumn(&'a [f32]),
+    /// The columns' values, repeated so that a block can start at any of them.
+    PerColumn(Vec<f32>),
     Single(f32),
     Uniform(Key),
 }
@@ -42,7 +44,10 @@ impl<'a> Source<'a> {
             own if own == shape => Self::Full(values),
             [1, 1] => Self::Single(values[0]),
             [_, 1] => Self::PerRow(values),
-            _ => Self::PerColumn(values),
+            _ => {
+                let longest_block = BLOCK_SIZE.min(shape[0] * shape[1]) + MAX_LANES;
+                Self::PerColumn(values.repeat(1 + longest_block.div_ceil(shape[1].max(1))))
+            }
         }
     }
 
@@ -51,7 +56,7 @@ impl<'a> Source<'a> {
     pub fn block(&self, elements: Range<usize>, width: usize, scratch: &mut Scratch) -> *const f32 {
         let count = elements.len();
         let padded = count.next_multiple_of(MAX_LANES);
-        let room = &mut scratch.0[..padded];
+        let room = &mut scratch.0[..];
         let stored = match *self {
             Self::Full(values) => Some(values[elements].as_ptr()),
             Self::Overwritten(output) => {
@@ -59,24 +64,22 @@ impl<'a> Source<'a> {
                 Some(output.start().wrapping_add(elements.start).cast_const())
             }
             Self::PerRow(values) => {
-                for (row, _, part) in row_parts(elements, width) {
-                    room[part].fill(MaybeUninit::new(values[row]));
+                // Whole vectors are quicker to write, and the next row covers what is too much.
+                for (row, part) in row_parts(elements, width) {
+                    let run = &mut room[part.start..][..part.len().next_multiple_of(MAX_LANES)];
+                    run.as_chunks_mut().0.fill([MaybeUninit::new(values[row]); MAX_LANES]);
                 }
                 None
             }
-            Self::PerColumn(values) => {
-                for (_, column, part) in row_parts(elements, width) {
-                    let values = &values[column..column + part.len()];
-                    room[part].write_copy_of_slice(values);
-                }
-                None
+            Self::PerColumn(ref values) => {
+                return values[elements.start % width..][..padded].as_ptr();
             }
             Self::Single(value) => {
-                room.fill(MaybeUninit::new(value));
+                room[..count].fill(MaybeUninit::new(value));
                 None
             }
             Self::Uniform(key) => {
-                fill_uniform(key, elements.start, room);
+                fill_uniform(key, elements.start, &mut room[..padded]);
                 None
             }
         };
@@ -86,22 +89,22 @@ impl<'a> Source<'a> {
             Some(start) => unsafe { start.copy_to_nonoverlapping(room.as_mut_ptr().cast(), count) },
             None => {}
         }
-        room[count..].fill(MaybeUninit::new(0.0));
+        room[count..padded].fill(MaybeUninit::new(0.0));
         scratch.start()
     }
 }
 
-/// Cuts `elements` at the ends of rows. Each part is its row, its first column, and its range
-/// counted from the first element.
+/// Cuts `elements` at the ends of rows. Each part is its row, and its range counted from the first
+/// element.
+#[inline(always)]
 pub fn row_parts(
     elements: Range<usize>,
     width: usize,
-) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
-    let (mut row, mut column, mut start) = (elements.start / width, elements.start % width, 0);
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let (mut row, mut start, mut end) = (elements.start / width, 0, width - elements.start % width);
     std::iter::from_fn(move || {
-        let end = elements.len().min(start + width - column);
-        let part = (start < end).then_some((row, column, start..end));
-        (row, column, start) = (row + 1, 0, end);
+        let part = (start < elements.len()).then_some((row, start..end.min(elements.len())));
+        (row, start, end) = (row + 1, end, end + width);
         part
     })
 }

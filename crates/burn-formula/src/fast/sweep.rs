@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::buffer::Output;
+use super::simd::slices::{add, inlined_sum, sum};
 use super::simd::{MAX_LANES, vectorized};
 use super::source::{BLOCK_SIZE, Scratch, Source, row_parts};
 use super::threads::{self, TASK_SIZE};
@@ -85,8 +86,13 @@ impl Sweep<'_> {
 
     fn task(&self, elements: Range<usize>) -> Vec<Vec<f32>> {
         let width = self.shape[1];
+        // A block adds to column sums in one run, past the last column. They are folded afterwards.
+        let overhang = |sink: &Sink| match sink {
+            Sink::Sum(Axis::EachColumn) => BLOCK_SIZE.min(elements.len()),
+            _ => 0,
+        };
         let mut sums: Vec<_> = (self.sinks.iter())
-            .map(|sink| vec![0.0; self.sum_places(sink, &elements).len()])
+            .map(|sink| vec![0.0; self.sum_places(sink, &elements).len() + overhang(sink)])
             .collect();
         let mut input_room = [Scratch::EMPTY; MAX_OPERANDS];
         let mut output_room = [Scratch::EMPTY; MAX_OPERANDS];
@@ -122,59 +128,27 @@ impl Sweep<'_> {
                     Sink::Store(to) => unsafe {
                         output.copy_to_nonoverlapping(to.start().add(start), block.len());
                     },
-                    Sink::Sum(axis) => {
-                        let parts = row_parts(block.clone(), width);
-                        add_up(values, *axis, parts, elements.start / width, sums);
-                    }
+                    Sink::Sum(Axis::Whole) => sums[0] += sum(values),
+                    Sink::Sum(Axis::EachColumn) => add(&mut sums[start % width..], values),
+                    Sink::Sum(Axis::EachRow) => vectorized(
+                        #[inline(always)]
+                        || {
+                            for (row, part) in row_parts(block.clone(), width) {
+                                sums[row - elements.start / width] += inlined_sum(&values[part]);
+                            }
+                        },
+                    ),
                 }
+            }
+        }
+        for (sink, sums) in self.sinks.iter().zip(&mut sums) {
+            while overhang(sink) > 0 && sums.len() > width {
+                let half = sums.len().div_ceil(2).next_multiple_of(width);
+                let (kept, folded) = sums.split_at_mut(half);
+                add(kept, folded);
+                sums.truncate(half);
             }
         }
         sums
     }
-}
-
-fn add_up(
-    values: &[f32],
-    axis: Axis,
-    parts: impl Iterator<Item = (usize, usize, Range<usize>)>,
-    first_row: usize,
-    sums: &mut [f32],
-) {
-    vectorized(
-        #[inline(always)]
-        || match axis {
-            Axis::Whole => sums[0] += sum(values),
-            Axis::EachRow => {
-                for (row, _, part) in parts {
-                    sums[row - first_row] += sum(&values[part]);
-                }
-            }
-            Axis::EachColumn => {
-                for (_, column, part) in parts {
-                    for (sum, value) in sums[column..].iter_mut().zip(&values[part]) {
-                        *sum += value;
-                    }
-                }
-            }
-        },
-    );
-}
-
-/// Many running sums, which the compiler keeps in vectors.
-#[inline(always)]
-fn sum(values: &[f32]) -> f32 {
-    let (chunks, rest) = values.as_chunks::<32>();
-    let rest = rest.iter().sum::<f32>();
-    if chunks.is_empty() {
-        return rest;
-    }
-    let mut sums = [0.0; 32];
-    for chunk in chunks {
-        for (sum, value) in sums.iter_mut().zip(chunk) {
-            *sum += value;
-        }
-    }
-    let eighths: [f32; 8] =
-        std::array::from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 16] + sums[at + 24]));
-    eighths.iter().sum::<f32>() + rest
 }

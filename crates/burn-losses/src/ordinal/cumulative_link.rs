@@ -3,8 +3,8 @@ use burn::config::Config;
 use burn::module::{Module, Param};
 use burn::tensor::{DType, Device, Int};
 use burn_formula::setting::{self, Checked};
-use burn_formula::{Formula, Map, Real, Weighting};
-use burn_formula::{as_matrix, elementwise, map, reshaped, widened, working_dtype};
+use burn_formula::{Formula, Real, Weighting};
+use burn_formula::{as_matrix, elementwise, look_up, widened, working_dtype};
 
 use super::distribution::{LevelDistribution, stop_and_pass_costs};
 use crate::batch::{Batch, Loss};
@@ -128,22 +128,15 @@ impl Loss for CumulativeLinkLoss {
         batch.require_width(1, "one score places a sample among the cut points");
         let [cuts, gap_costs] = self.cuts_and_gap_costs(batch.targets.dtype());
         let (scores, top) = (widened(batch.scores.clone()), (self.config.levels - 1) as f64);
-        let places =
-            map(NearestCuts { last: top - 1.0 }, [batch.targets.clone().without_autodiff()]);
-        let [lower, upper] = places.map(|places| places.flatten::<1>(0, 1).int());
-        let look_up = |all: &Tensor<2>, places| {
-            reshaped(all.clone().flatten::<1>(0, 1).select(0, places), scores.dims())
-        };
+        let of_level =
+            |all: &Tensor<2>, offset| look_up(all.clone(), batch.targets.clone(), offset);
         let cost = |part: Tensor<2>, cost: Cost| {
             let inputs = [part, batch.targets.clone()];
             batch.clone().guarding(cost, inputs, Allowed::labels(self.config.levels))
         };
-        cost(look_up(&cuts, lower) - scores.clone(), Cost { is_logit: true, free_level: 0.0 })
-            + cost(
-                scores.clone() - look_up(&cuts, upper.clone()),
-                Cost { is_logit: true, free_level: top },
-            )
-            + cost(look_up(&gap_costs, upper), Cost { is_logit: false, free_level: top })
+        cost(of_level(&cuts, -1) - scores.clone(), Cost { is_logit: true, free_level: 0.0 })
+            + cost(scores.clone() - of_level(&cuts, 0), Cost { is_logit: true, free_level: top })
+            + cost(of_level(&gap_costs, 0), Cost { is_logit: false, free_level: top })
     }
 
     fn ignore_index(&self) -> Option<i64> {
@@ -171,19 +164,6 @@ impl Formula<2> for GapCost {
     fn value<R: Real>(&self, [spacing, column]: [R; 2]) -> R {
         let gap = spacing.softplus() + LEAST_GAP;
         (-(-(-gap).exp_m1()).ln()).unless(column.equals(0.0), 0.0)
-    }
-}
-
-/// The places of the cut points below and above a level, or of the nearest that there are.
-#[derive(Clone, Copy)]
-struct NearestCuts {
-    last: f64,
-}
-
-impl Map<1, 2> for NearestCuts {
-    #[inline(always)]
-    fn outputs<R: Real>(&self, [level]: [R; 1]) -> [R; 2] {
-        [(level - 1.0).clamp(0.0, self.last), level.clamp(0.0, self.last)]
     }
 }
 

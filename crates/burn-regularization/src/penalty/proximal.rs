@@ -6,9 +6,10 @@
 //! L∞ penalty can follow it and the two together are still exact.
 
 use burn::Tensor;
-use burn_formula::{Axis, Formula, Map, Real, is_host, map, sums};
+use burn_formula::{Axis, Formula, Map, Product, Real, is_host, map, sums};
 
 use super::Penalty;
+use crate::constraint::squared_norms;
 
 /// Stands in for a divisor of 0, whose dividend is 0 too.
 const TINY: f64 = 1e-30;
@@ -112,10 +113,25 @@ fn shrink_units(weights: Tensor<2>, thresholds: Tensor<2>, units: Axis) -> Tenso
         }
     }
 
-    let gpu_steps = if thresholds.dims() == [1, 1] { 1 } else { 8 };
+    /// What is left of a unit whose thresholds are all alike.
+    #[derive(Clone, Copy)]
+    struct Left;
+
+    impl Formula<2> for Left {
+        #[inline(always)]
+        fn value<R: Real>(&self, [square, threshold]: [R; 2]) -> R {
+            (square.sqrt() - threshold).relu() / (square.sqrt() + TINY)
+        }
+    }
+
+    if thresholds.dims() == [1, 1] {
+        let [factors] = map(Left, [squared_norms(weights.clone(), units), thresholds]);
+        let [weights] = map(Product, [weights, factors]);
+        return weights;
+    }
     let [squares, reach] = sums(Squares, [weights.clone(), thresholds.clone()], units);
     let least = (squares.sqrt() - reach.sqrt()).clamp_min(0.0);
-    let norms = rise(least, gpu_steps, |norms| {
+    let norms = rise(least, 8, |norms| {
         let inputs = [weights.clone(), thresholds.clone(), norms.clone()];
         let [phi, steepness] = sums(Ratios, inputs, units);
         let [norms] = map(Newton, [norms, phi, steepness]);

@@ -1,10 +1,11 @@
 //! A penalty's value, as a differentiable term.
 
 use burn::Tensor;
-use burn_formula::{Axis, Cell, Formula, Real, Row, RowFormula, RowInputs, View, Weighting};
-use burn_formula::{as_matrix, elementwise, rowwise, sums, widened};
+use burn_formula::{Axis, Formula, Map, Real, Weighting};
+use burn_formula::{as_matrix, elementwise, map, sums, widened};
 
 use super::Penalty;
+use crate::constraint::squared_norms;
 use crate::units::Units;
 
 impl Penalty {
@@ -16,11 +17,11 @@ impl Penalty {
             terms.push(largest_magnitude(as_matrix(weights.clone()), self.l_infinity));
         }
         if self.group_lasso > 0.0 && has_weights {
-            let matrix = units.matrix(weights.clone());
-            terms.push(match units.direction(D) {
-                Axis::EachColumn => row_norms(matrix.transpose(), self.group_lasso),
-                _ => row_norms(matrix, self.group_lasso),
-            });
+            terms.push(unit_norms(
+                units.matrix(weights.clone()),
+                units.direction(D),
+                self.group_lasso,
+            ));
         }
         if self.l1 > 0.0 || self.l2 > 0.0 || terms.is_empty() {
             let Self { l1, l2, .. } = *self;
@@ -78,29 +79,34 @@ fn largest_magnitude(weights: Tensor<2>, strength: f64) -> Tensor<1> {
     elementwise(Share, [weights, largest, ties.recip()], Weighting::sum(strength))
 }
 
-fn row_norms(weights: Tensor<2>, strength: f64) -> Tensor<1> {
+/// A norm `n` is the least value of `(‖w‖² / n + n) / 2`, which at that `n` has its gradient too.
+/// This form is a sum over the weights, whichever way the units lie.
+fn unit_norms(weights: Tensor<2>, units: Axis, strength: f64) -> Tensor<1> {
     #[derive(Clone, Copy)]
-    struct Norm;
+    struct Parts {
+        unit_size: f64,
+    }
 
-    impl RowFormula<1> for Norm {
-        const VIEW: View = View::Scores;
-
+    impl Map<1, 2> for Parts {
         #[inline(always)]
-        fn terms<R: Real>(&self, cell: Cell<R>) -> [R; 1] {
-            [cell.score.square()]
-        }
-
-        #[inline(always)]
-        fn value<R: Real>(&self, Row { sums: [square], .. }: Row<R, 1>) -> R {
-            let off = square.below(f32::MIN_POSITIVE as f64);
-            square.unless(off, 1.0).sqrt().unless(off, 0.0)
+        fn outputs<R: Real>(&self, [square]: [R; 1]) -> [R; 2] {
+            let (norm, off) = (square.sqrt(), square.below(f32::MIN_POSITIVE as f64));
+            [(norm.constant(1.0) / norm).unless(off, 0.0), norm / self.unit_size]
         }
     }
 
-    let inputs = RowInputs {
-        targets: Tensor::zeros([weights.dims()[0], 1], &weights.device()),
-        scores: weights,
-        settings: None,
-    };
-    rowwise(Norm, inputs, Weighting::sum(strength))
+    #[derive(Clone, Copy)]
+    struct Share;
+
+    impl Formula<3> for Share {
+        #[inline(always)]
+        fn value<R: Real>(&self, [weight, inverse_norm, norm_each]: [R; 3]) -> R {
+            weight * inverse_norm * weight + norm_each
+        }
+    }
+
+    let squares = squared_norms(weights.clone().without_autodiff(), units);
+    let unit_size = (weights.shape().num_elements() / squares.shape().num_elements()) as f64;
+    let [inverse_norms, norms_each] = map(Parts { unit_size }, [squares]);
+    elementwise(Share, [weights, inverse_norms, norms_each], Weighting::sum(strength / 2.0))
 }

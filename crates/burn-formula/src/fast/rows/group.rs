@@ -20,6 +20,25 @@ pub struct Heads {
     /// The setting of that column.
     pub setting: [f32; MAX_LANES],
     pub weight: [f32; MAX_LANES],
+    /// A factor for all the weights.
+    pub scale: f32,
+}
+
+impl Heads {
+    #[inline(always)]
+    pub fn label_of(&self, lane: usize) -> usize {
+        // SAFETY: it is a column's index.
+        unsafe { self.label[lane].to_int_unchecked::<i32>() as usize }
+    }
+
+    /// Gives every lane the row of the first.
+    #[inline(always)]
+    pub fn spread_first(&mut self) {
+        let Self { target, label, score, setting, weight, .. } = self;
+        for lanes in [target, label, score, setting, weight] {
+            *lanes = [lanes[0]; MAX_LANES];
+        }
+    }
 }
 
 /// For each lane, what became of its row.

@@ -163,6 +163,7 @@ impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, F, K> {
         let target = Lanes::first_of(simd, &group.heads.target);
         let label_score = Lanes::first_of(simd, &group.heads.score);
         let weight = Lanes::first_of(simd, &group.heads.weight);
+        let (absent, weight) = (weight.equals(zero), weight * zero.constant(group.heads.scale));
         let pivot = Pivot::find(simd, F::VIEW, &mut group);
 
         // Each sum, and how much of its slope flows into the pivot.
@@ -250,7 +251,7 @@ impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, F, K> {
             _ => by_label,
         };
         Results {
-            values: (result.value * weight).to_array(),
+            values: (result.value * weight).unless(absent, zero).to_array(),
             label_slopes: label_slopes.to_array(),
             label_slopes_are_whole: K == 0,
         }

@@ -5,10 +5,9 @@ use std::mem::MaybeUninit;
 use burn::Tensor;
 
 use super::{Kernel, Pass, total};
-use crate::fast::bags::add_scaled;
 use crate::fast::buffer::{Matrix, Output, tensor_of};
 use crate::fast::node::{Origin, constant, scaled};
-use crate::fast::simd::vectorized;
+use crate::fast::simd::slices::add;
 use crate::fast::threads;
 use crate::{Layer, RowInputs, Weighting};
 
@@ -42,7 +41,7 @@ pub fn differentiate(
     if weighting.summed {
         let (values, gradients) =
             problem.solve(&row_weights, origins.each_ref().map(Origin::is_tracked));
-        return Origin::join_all(origins, tensor_of(vec![total([&values])], [1]), |upstream, _| {
+        return Origin::join_all(origins, tensor_of(vec![total(&values)], [1]), |upstream, _| {
             gradients.map(|gradient| Some(scaled(gradient?, upstream.clone())))
         });
     }
@@ -99,10 +98,7 @@ impl Problem {
             let slopes = &scores.values_mut()[..count * classes];
             if let Some(gradient) = &mut by_bias {
                 let gradient = gradient.values_mut();
-                vectorized(
-                    #[inline(always)]
-                    || slopes.chunks(classes).for_each(|row| add_scaled(gradient, 1.0, row)),
-                );
+                slopes.chunks(classes).for_each(|row| add(gradient, row));
             }
             let slopes = View::of(slopes, count, classes);
             if let Some(gradient) = &mut by_weights {
@@ -145,7 +141,7 @@ impl Problem {
                 let room = unsafe { scores.part(at * classes, classes) };
                 biased.copy_from_slice(unsafe { room.assume_init_ref() });
                 if let Some(bias) = &self.bias {
-                    add_scaled(&mut biased, 1.0, bias.values());
+                    add(&mut biased, bias.values());
                 }
                 let pass = Pass {
                     width: classes,
@@ -188,7 +184,7 @@ impl<'a> View<'a> {
 }
 
 /// Puts `left · right` in `product`, or adds it.
-fn multiply(product: &mut [f32], left: View, right: View, add: bool) {
+fn multiply(product: &mut [f32], left: View, right: View, adds: bool) {
     let ([rows, depth], columns) = (left.shape, right.shape[1]);
     assert!(depth == right.shape[0] && product.len() == rows * columns);
     // SAFETY: the three shapes fit each other and their slices.
@@ -200,7 +196,7 @@ fn multiply(product: &mut [f32], left: View, right: View, add: bool) {
             product.as_mut_ptr(),
             1,
             columns as isize,
-            add,
+            adds,
             left.values.as_ptr(),
             left.strides[1],
             left.strides[0],

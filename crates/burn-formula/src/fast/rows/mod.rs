@@ -3,6 +3,7 @@
 mod group;
 mod kernel;
 mod linear;
+mod narrow;
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -11,7 +12,8 @@ use burn::Tensor;
 
 use super::buffer::{Matrix, Output, tensor_of};
 use super::node::{Origin, constant};
-use super::simd::{MAX_LANES, lane_count, vectorized};
+use super::simd::slices::sum;
+use super::simd::{MAX_LANES, vectorized};
 use super::threads::{self, TASK_SIZE};
 use crate::{Layer, RowFormula, RowInputs, View, Weighting};
 use group::{Cells, Group, Heads, Results};
@@ -41,9 +43,8 @@ pub fn of_layer<F: RowFormula<K> + 'static, const K: usize>(
     linear::differentiate(inputs, layer, weighting, Box::new(kernel))
 }
 
-fn total<'a>(values: impl IntoIterator<Item = &'a Vec<f32>>) -> f32 {
-    let sum_of = |values: &Vec<f32>| values.iter().map(|&value| f64::from(value)).sum::<f64>();
-    values.into_iter().map(sum_of).fold(0.0, |total, sum| total + sum) as f32
+fn total(values: &[f32]) -> f32 {
+    values.iter().fold(0.0, |total, &value| total + f64::from(value)) as f32
 }
 
 fn differentiate(
@@ -82,15 +83,17 @@ fn differentiate(
         // SAFETY: the output holds all the rows, and these are this task's alone.
         let slopes =
             slopes.as_ref().map(|all| unsafe { all.part(rows.start * width, rows.len() * width) });
-        match narrow {
+        let values = match narrow {
             true => pass.narrow_rows(rows, slopes),
             false => pass.wide_rows(rows, slopes),
-        }
-    });
+        };
+        if weighting.summed { vec![sum(&values)] } else { values }
+    })
+    .concat();
 
     let result = match weighting.summed {
         true => tensor_of(vec![total(&values)], [1]),
-        false => tensor_of(values.concat(), [rows]),
+        false => tensor_of(values, [rows]),
     };
     let shape = [rows, width];
     // SAFETY: each task has written its rows.
@@ -109,127 +112,57 @@ struct Pass<'a> {
     kernel: &'a Kernel<'a>,
 }
 
-/// What the kernel needs to know about a row besides its cells.
-struct Head {
-    target: f32,
-    label: usize,
-    weight: f32,
-}
-
 impl Pass<'_> {
     fn cells<'a>(&self, matrix: &'a [f32], row: usize) -> &'a [f32] {
         &matrix[row * self.width..][..self.width]
     }
 
-    /// `None` for a row of weight 0.
+    /// Puts the `L` rows from `first` on in the first lanes.
     #[inline(always)]
-    fn head(&self, row: usize) -> Option<Head> {
-        let weight = self.weights.map_or(1.0, |weights| weights[row]);
-        let target = match self.target_per_cell {
-            true => 0.0,
-            false => self.targets[row],
-        };
-        (weight != 0.0).then(|| Head {
-            target,
-            label: (target as u32 as usize).min(self.width - 1),
-            weight: weight * self.scale,
-        })
-    }
-
-    #[inline(always)]
-    fn set_head(&self, heads: &mut Heads, lanes: Range<usize>, row: usize, head: &Head) {
-        heads.target[lanes.clone()].fill(head.target);
-        heads.label[lanes.clone()].fill(head.label as f32);
-        heads.score[lanes.clone()].fill(self.scores[row * self.width + head.label]);
-        heads.setting[lanes.clone()].fill(self.settings.get(head.label).copied().unwrap_or(1.0));
-        heads.weight[lanes].fill(head.weight);
+    fn fill_heads<const L: usize>(&self, first: usize, heads: &mut Heads) {
+        match self.weights {
+            Some(weights) => heads.weight[..L].copy_from_slice(&weights[first..][..L]),
+            None => heads.weight[..L].fill(1.0),
+        }
+        if !self.target_per_cell {
+            heads.target[..L].copy_from_slice(&self.targets[first..][..L]);
+        }
+        // Rounded to f32, the last index of a very long row might lie past its end.
+        let last = (self.width.min(1 << f32::MANTISSA_DIGITS) - 1) as f32;
+        for lane in 0..L {
+            let target = heads.target[lane];
+            heads.label[lane] = if target > 0.0 { target.min(last).trunc() } else { 0.0 };
+        }
+        for lane in 0..L {
+            let label = heads.label_of(lane);
+            heads.score[lane] = self.scores[(first + lane) * self.width + label];
+            heads.setting[lane] = self.settings.get(label).copied().unwrap_or(1.0);
+        }
     }
 
     fn wide_rows(&self, rows: Range<usize>, slopes: Option<&mut [MaybeUninit<f32>]>) -> Vec<f32> {
         let mut slope_rows = slopes.unwrap_or_default().chunks_exact_mut(self.width);
-        let mut heads = Heads::default();
+        let mut heads = Heads { scale: self.scale, ..Heads::default() };
         let value_of = |row| {
             let slopes = slope_rows.next().unwrap_or_default();
-            let Some(head) = self.head(row) else {
+            self.fill_heads::<1>(row, &mut heads);
+            if heads.weight[0] == 0.0 {
                 slopes.fill(MaybeUninit::new(0.0));
                 return 0.0;
-            };
-            self.set_head(&mut heads, 0..MAX_LANES, row, &head);
+            }
+            heads.spread_first();
             let targets = match self.target_per_cell {
                 true => self.cells(self.targets, row),
                 false => &[],
             };
             let cells = Cells::new(self.cells(self.scores, row), targets, self.settings, slopes);
             let results = (self.kernel)(Group::one_row(cells, &heads));
-            if let Some(slope) = slopes.get_mut(head.label) {
+            if let Some(slope) = slopes.get_mut(heads.label_of(0)) {
                 // SAFETY: the kernel has written the row's slopes.
                 results.mend_label_slope(0, unsafe { slope.assume_init_mut() });
             }
             results.values[0]
         };
         rows.map(value_of).collect()
-    }
-
-    fn narrow_rows(&self, rows: Range<usize>, slopes: Option<&mut [MaybeUninit<f32>]>) -> Vec<f32> {
-        let (lanes, width) = (lane_count(), self.width);
-        let room = |needed: bool| vec![0.0; usize::from(needed) * lanes * width];
-        let (mut scores, mut targets) = (room(true), room(self.target_per_cell));
-        let mut turned_slopes = vec![MaybeUninit::new(0.0); room(slopes.is_some()).len()];
-        let settings: Vec<_> = (self.settings.iter())
-            .flat_map(|&setting| std::iter::repeat_n(setting, lanes))
-            .collect();
-        let mut slope_rows = slopes.unwrap_or_default().chunks_exact_mut(width);
-        let mut heads = Heads::default();
-        let mut values = Vec::with_capacity(rows.len());
-
-        for first in rows.clone().step_by(lanes) {
-            let group = first..rows.end.min(first + lanes);
-            let mut labels = [None; MAX_LANES];
-            for (lane, row) in group.clone().enumerate() {
-                let Some(head) = self.head(row) else { continue };
-                labels[lane] = Some(head.label);
-                self.set_head(&mut heads, lane..lane + 1, row, &head);
-                scatter(self.cells(self.scores, row), &mut scores, lane, lanes);
-                if self.target_per_cell {
-                    scatter(self.cells(self.targets, row), &mut targets, lane, lanes);
-                }
-            }
-            let cells = Cells::new(&scores, &targets, &settings, &mut turned_slopes);
-            let results = (self.kernel)(Group::row_per_lane(cells, &heads));
-
-            for (lane, label) in labels[..group.len()].iter().enumerate() {
-                values.push(label.map_or(0.0, |_| results.values[lane]));
-                match (slope_rows.next(), *label) {
-                    (None, _) => {}
-                    (Some(slopes), None) => slopes.fill(MaybeUninit::new(0.0)),
-                    (Some(slopes), Some(label)) => {
-                        gather(&turned_slopes, slopes, lane, lanes);
-                        // SAFETY: the row's slopes have just been written.
-                        results.mend_label_slope(lane, unsafe { slopes[label].assume_init_mut() });
-                    }
-                }
-            }
-        }
-        values
-    }
-}
-
-/// Puts `row` in one lane of successive vectors.
-#[inline(always)]
-fn scatter(row: &[f32], vectors: &mut [f32], lane: usize, lanes: usize) {
-    assert!(lane < lanes && row.len() * lanes <= vectors.len());
-    for (column, &value) in row.iter().enumerate() {
-        // SAFETY: checked above.
-        unsafe { *vectors.get_unchecked_mut(column * lanes + lane) = value };
-    }
-}
-
-/// The reverse of [`scatter`].
-#[inline(always)]
-fn gather<T: Copy>(vectors: &[T], row: &mut [T], lane: usize, lanes: usize) {
-    assert!(lane < lanes && row.len() * lanes <= vectors.len());
-    for (column, value) in row.iter_mut().enumerate() {
-        // SAFETY: checked above.
-        *value = unsafe { *vectors.get_unchecked(column * lanes + lane) };
     }
 }

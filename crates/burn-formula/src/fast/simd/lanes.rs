@@ -66,6 +66,14 @@ impl<S: Simd> Not for Mask<S> {
     }
 }
 
+impl<S: Simd> Mask<S> {
+    inlined! {
+        pub fn any(self) -> bool {
+            bytemuck::bytes_of(&self.1) != &[0; 4 * MAX_LANES][..size_of::<S::m32s>()]
+        }
+    }
+}
+
 impl<S: Simd> Lanes<S> {
     pub const COUNT: usize = S::F32_LANES;
 

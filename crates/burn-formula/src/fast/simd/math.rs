@@ -104,7 +104,11 @@ impl<S: Simd> Lanes<S> {
 
         pub fn erf(self) -> Self {
             let x = self.abs().lowered_to(self.constant(4.0));
-            let magnitude = self.constant(1.0) - (x * x.polynomial(ERF_EXPONENT)).exp();
+            let mut magnitude = self.constant(1.0);
+            // A narrow Gaussian leaves most of a long row in its tails.
+            if (!x.equals(self.constant(4.0))).any() {
+                magnitude = magnitude - (x * x.polynomial(ERF_EXPONENT)).exp();
+            }
             magnitude.unless(self.below(self.constant(0.0)), -magnitude)
         }
     }
