@@ -1,6 +1,7 @@
 """Whole steps of a 784-256-256-10 network under fused Adam."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +15,7 @@ def training(drop: float, strength: float, max_norm: float | None = None) -> Op:
         layers = [cell.linear(f"layer{index}") for index in range(3)]
         weights, biases = map(list, zip(*layers, strict=True))
         # Adam's own weight decay is the L2 term, at no cost.
-        groups = [{"params": weights, "weight_decay": strength}, {"params": biases}]
+        groups: list[dict[str, Any]] = [{"params": weights, "weight_decay": strength}, {"params": biases}]
         optimizer = torch.optim.Adam(groups, lr=1e-3, eps=1e-5, fused=True)
 
         def loss(batch: tuple[Tensor, Tensor]) -> Tensor:

@@ -123,3 +123,20 @@ pub fn reference_file<T: serde::de::DeserializeOwned>(variable: &str, committed:
 pub fn announce(line: &str) {
     writeln!(std::io::stdout(), "{line}").expect("standard output is open");
 }
+
+/// Runs the snippets in the manual's pages.
+macro_rules! pages {
+    ($($name:ident: $path:literal),*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+pages!(
+    readme: "README.md",
+    losses: "docs/losses.md",
+    ratings: "docs/ratings.md",
+    regularization: "docs/regularization.md",
+    scaling: "docs/scaling.md",
+    vocabularies: "docs/vocabularies.md"
+);
