@@ -148,12 +148,12 @@ pub fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> {
 }
 
 /// For each of `places`, which are whole numbers, the entry of `table` at that place plus `offset`,
-/// or the nearest entry. `table` is `[1, length]`, with a length of at least 1.
-pub fn look_up(table: Tensor<2>, places: Tensor<2>, offset: i32) -> Tensor<2> {
-    assert!(matches!(table.dims(), [1, length] if length > 0));
-    let places = places.without_autodiff();
+/// or the nearest entry. The table has at least one.
+pub fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
+    assert!(table.dims()[0] > 0);
+    let places = places.without_autodiff().cast(table.dtype());
     #[cfg(feature = "flex")]
-    if fast::applies([&table], [&places]) {
+    if fast::applies([], [&places]) {
         return fast::look_up(table, places, offset);
     }
     plain::look_up(table, places, offset)

@@ -54,7 +54,7 @@ impl<B> Default for Origin<B> {
 
 impl<B: Native> Origin<B> {
     /// The values of a tensor that is on this back end, and their place.
-    pub fn unwrapped(tensor: Tensor<2>) -> (FloatTensor<B>, Self) {
+    pub fn unwrapped<const D: usize>(tensor: Tensor<D>) -> (FloatTensor<B>, Self) {
         let DispatchTensor { kind, autodiff: context } = tensor.into_dispatch();
         let kind = match kind {
             DispatchTensorKind::Autodiff(kind) => *kind,

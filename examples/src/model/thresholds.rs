@@ -24,8 +24,10 @@ fn best(scores: &[f64]) -> f64 {
     let around = |at: usize| {
         (0..5).map(|step| scores[(at + step).saturating_sub(2).min(scores.len() - 1)]).sum::<f64>()
     };
-    let best = (0..scores.len()).max_by(|&first, &second| around(first).total_cmp(&around(second)));
-    candidates()[best.expect("there are candidates")]
+    let most = (0..scores.len()).map(around).fold(0.0, f64::max);
+    // The middle of a tie leaves the most room on both sides.
+    let tied: Vec<_> = (0..scores.len()).filter(|&at| around(at) == most).collect();
+    candidates()[tied[tied.len() / 2]]
 }
 
 impl Thresholds {
@@ -66,5 +68,14 @@ impl Thresholds {
             .map(|(_, tag)| tag)
             .into_iter()
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn equally_good_thresholds_give_their_middle() {
+        let score = |threshold: &f64| f64::from((0.19..0.61).contains(threshold));
+        assert_eq!(super::best(&super::candidates().iter().map(score).collect::<Vec<_>>()), 0.4);
     }
 }

@@ -49,8 +49,8 @@ fn unseen_ids_and_repeated_rows_are_counted() {
         |row: usize| format!("u{}\tf{}\t{}\n", row % 4, row % 5, [1.5, 2.0, 4.5, 5.0][row % 4]);
     shop.write("train", (0..80).map(rating).collect::<String>());
     shop.write("test", "u0\tf0\t1.5\nnew\tf0\t2\nnew\tunknown\t4.5\n");
-    let arguments =
-        format!("--data @train --test @test --no-header --id 1 --id 2 {BRIEFLY} --out @out");
+    let columns = "--data @train --test @test --no-header --id 1 --id 2";
+    let arguments = format!("{columns} --only regression --epochs 5 --corrupt 0 --out @out");
     let report = shop.report(rating::run, &arguments);
     assert_eq!(report["unseen"], serde_json::json!({"1": 2, "2": 1}));
     assert_eq!(report["repeated_test_rows"], 1);

@@ -8,8 +8,8 @@ use burn::backend::flex::FlexTensor;
 
 use super::buffer::{Matrix, Output, tensor_of};
 use super::node::{Origin, constant};
+use super::simd::auto_vectorized;
 use super::simd::slices::{add_scaled, dot};
-use super::simd::vectorized;
 use super::threads::{self, TASK_SIZE};
 use crate::Bags;
 
@@ -29,7 +29,7 @@ pub fn dots(table: Tensor<2>, vectors: Tensor<2>, bags: Arc<Bags>) -> Tensor<2> 
     let (count, task_bags) = (bags.rows.len(), bags_per_task(&bags, table.shape[1]));
     let products = threads::run(bags.len().div_ceil(task_bags), &|task| {
         let mut products = Vec::new();
-        vectorized(
+        auto_vectorized(
             #[inline(always)]
             || {
                 for bag in task * task_bags..bags.len().min((task + 1) * task_bags) {
@@ -91,7 +91,7 @@ fn gathered(table: &Matrix, bags: &Bags, factors: &[f32]) -> FlexTensor {
     let width = table.shape[1];
     let (sums, task_bags) = (Output::fresh(bags.len() * width), bags_per_task(bags, width));
     threads::run(bags.len().div_ceil(task_bags), &|task| {
-        vectorized(
+        auto_vectorized(
             #[inline(always)]
             || {
                 for bag in task * task_bags..bags.len().min((task + 1) * task_bags) {
@@ -117,7 +117,7 @@ fn scattered(vectors: &Matrix, bags: &Bags, factors: &[f32], rows: usize) -> Fle
     let width = vectors.shape[1];
     let mut zeroed = Output::zeros(rows * width);
     let sums = zeroed.values_mut();
-    vectorized(
+    auto_vectorized(
         #[inline(always)]
         || {
             for bag in 0..bags.len() {

@@ -59,7 +59,7 @@ fn differentiate(inputs: Vec<Tensor<2>>, weighting: Weighting, kernel: BlockKern
             slopes.map(|slopes| Matrix::new(slopes.finish(shape), shape)),
         )
     };
-    let result = values.unwrap_or_else(|| tensor_of(sums.swap_remove(0), [1]));
+    let result = values.unwrap_or_else(|| tensor_of(std::mem::take(&mut sums[0]), [1]));
     origin.join_with_slopes(result, slopes)
 }
 
@@ -67,49 +67,51 @@ pub fn map<F: Map<N, M>, const N: usize, const M: usize>(
     formula: F,
     inputs: [Tensor<2>; N],
 ) -> [Tensor<2>; M] {
-    let origin = Origin::of(inputs[0].clone());
-    let inputs = inputs.map(constant);
+    let (inputs, origin) = constants(inputs);
     let shape = common_shape(inputs.iter().map(|input| input.shape));
     let kernel = &|block: Block| Outputs(formula).run(block);
-    let mut outputs = overwrite(shape, inputs.into(), &[], M, kernel).into_iter();
-    std::array::from_fn(|_| origin.constant(outputs.next().expect("a tensor for each output")))
+    overwrite(shape, inputs, &[], kernel).map(|output| origin.constant(output))
+}
+
+/// The tensors' values, and the device of the first.
+fn constants<const N: usize>(inputs: [Tensor<2>; N]) -> ([Matrix; N], Origin) {
+    let mut first = None;
+    let inputs = inputs.map(|input| {
+        let (values, origin) = Origin::split(input);
+        first.get_or_insert(origin);
+        values
+    });
+    (inputs, first.expect("a formula has an input"))
 }
 
 /// Stores a kernel's outputs, in the memory of `inputs` where nobody else holds it. The kernel
 /// sees `inputs` and then `extra`.
-pub fn overwrite(
+pub fn overwrite<const N: usize, const M: usize>(
     shape: [usize; 2],
-    inputs: Vec<Matrix>,
+    inputs: [Matrix; N],
     extra: &[Source],
-    output_count: usize,
     kernel: BlockKernel,
-) -> Vec<FlexTensor> {
-    let mut outputs = Vec::with_capacity(output_count);
-    let inputs: Vec<Result<usize, Matrix>> = (inputs.into_iter())
-        .map(|input| {
-            if outputs.len() == output_count || input.shape != shape {
-                return Err(input);
-            }
-            outputs.push(input.recycled()?);
-            Ok(outputs.len() - 1)
-        })
-        .collect();
-    outputs.resize_with(output_count, || Output::fresh(shape[0] * shape[1]));
+) -> [FlexTensor; M] {
+    let (mut outputs, mut recycled) = ([const { None }; M], 0);
+    let inputs = inputs.map(|input| {
+        if recycled == M || input.shape != shape {
+            return Err(input);
+        }
+        outputs[recycled] = Some(input.recycled()?);
+        recycled += 1;
+        Ok(recycled - 1)
+    });
+    let outputs =
+        outputs.map(|output| output.unwrap_or_else(|| Output::fresh(shape[0] * shape[1])));
 
     let sources = inputs.iter().map(|input| match input {
         Ok(output) => Source::Overwritten(&outputs[*output]),
         Err(kept) => Source::of(kept, shape),
     });
-    Sweep {
-        shape,
-        sources: &sources.chain(extra.iter().cloned()).collect::<Vec<_>>(),
-        sinks: &outputs.iter().map(Sink::Store).collect::<Vec<_>>(),
-        kernel,
-    }
-    .run();
+    let sources: Vec<_> = sources.chain(extra.iter().cloned()).collect();
+    Sweep { shape, sources: &sources, sinks: &outputs.each_ref().map(Sink::Store), kernel }.run();
     // SAFETY: a sweep fills its stores.
-    let finish = |output: Output| unsafe { output.finish(shape) };
-    outputs.into_iter().map(finish).collect()
+    outputs.map(|output| unsafe { output.finish(shape) })
 }
 
 pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
@@ -117,8 +119,7 @@ pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
     inputs: [Tensor<2>; N],
     axis: Axis,
 ) -> [Tensor<2>; M] {
-    let origin = Origin::of(inputs[0].clone());
-    let inputs = inputs.map(constant);
+    let (inputs, origin) = constants(inputs);
     let shape = common_shape(inputs.iter().map(|input| input.shape));
     let mut sums = Sweep {
         shape,

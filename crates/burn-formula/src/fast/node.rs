@@ -51,6 +51,7 @@ pub fn scaled(slopes: Matrix, upstream: FlexTensor) -> FlexTensor {
     if upstream.values().iter().all(|&factor| factor == 1.0) {
         return slopes.into_tensor();
     }
-    let inputs = vec![slopes, upstream];
-    overwrite(shape, inputs, &[], 1, &|block| Outputs(Weighed).run(block)).remove(0)
+    let [gradient] =
+        overwrite(shape, [slopes, upstream], &[], &|block| Outputs(Weighed).run(block));
+    gradient
 }

@@ -58,7 +58,8 @@ fn with_noise(
         NoiseScope::Element => keys.map(Source::Uniform).collect(),
         NoiseScope::Row => per_row.iter().map(|draws| Source::PerRow(draws)).collect(),
     };
-    overwrite(input.shape, vec![input], &sources, 1, kernel).remove(0)
+    let [output] = overwrite(input.shape, [input], &sources, kernel);
+    output
 }
 
 fn uniforms(key: Key, count: usize) -> Vec<f32> {

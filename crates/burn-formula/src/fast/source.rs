@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::buffer::{Matrix, Output};
 use super::noise::fill_uniform;
-use super::simd::MAX_LANES;
+use super::simd::{MAX_LANES, auto_vectorized};
 use crate::noise::Key;
 
 /// The elements in a block: enough to hide the cost of a call, few enough for the L1 cache.
@@ -16,7 +16,11 @@ pub const BLOCK_SIZE: usize = 1024;
 pub struct Scratch([MaybeUninit<f32>; BLOCK_SIZE + MAX_LANES]);
 
 impl Scratch {
-    pub const EMPTY: Self = Self([MaybeUninit::uninit(); BLOCK_SIZE + MAX_LANES]);
+    #[inline(always)]
+    pub fn several<const N: usize>(room: &mut MaybeUninit<[Self; N]>) -> &mut [Self; N] {
+        // SAFETY: it holds nothing but `MaybeUninit`. Built as a value, it would be copied.
+        unsafe { room.assume_init_mut() }
+    }
 
     pub fn start(&mut self) -> *mut f32 {
         self.0.as_mut_ptr().cast()
@@ -63,12 +67,18 @@ impl<'a> Source<'a> {
                 assert!(elements.end <= output.count());
                 Some(output.start().wrapping_add(elements.start).cast_const())
             }
+            Self::PerRow(values) if width == 1 => Some(values[elements].as_ptr()),
             Self::PerRow(values) => {
-                // Whole vectors are quicker to write, and the next row covers what is too much.
-                for (row, part) in row_parts(elements, width) {
-                    let run = &mut room[part.start..][..part.len().next_multiple_of(MAX_LANES)];
-                    run.as_chunks_mut().0.fill([MaybeUninit::new(values[row]); MAX_LANES]);
-                }
+                auto_vectorized(
+                    #[inline(always)]
+                    || {
+                        // Whole runs are quicker to write, and the next row covers what is too much.
+                        for (row, part) in row_parts(elements, width) {
+                            let runs = &mut room[part.start..][..part.len().next_multiple_of(16)];
+                            runs.as_chunks_mut().0.fill([MaybeUninit::new(values[row]); 16]);
+                        }
+                    },
+                );
                 None
             }
             Self::PerColumn(ref values) => {

@@ -2,16 +2,20 @@
 //!
 //! Nothing here is generic, so each formula compiles only its innermost loop.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::buffer::Output;
 use super::simd::slices::{add, inlined_sum, sum};
-use super::simd::{MAX_LANES, vectorized};
+use super::simd::{MAX_LANES, auto_vectorized};
 use super::source::{BLOCK_SIZE, Scratch, Source, row_parts};
 use super::threads::{self, TASK_SIZE};
 use crate::Axis;
 
 const MAX_OPERANDS: usize = 6;
+
+/// The sums of each sink; a store has none.
+pub type Sums = [Vec<f32>; MAX_OPERANDS];
 
 /// Column sums take a row of memory for each task, so a task has at least this many rows.
 const ROWS_PER_COLUMN_SUM: usize = 32;
@@ -41,8 +45,8 @@ pub struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    /// Fills the stores, and gives each sink's sums; a store has none.
-    pub fn run(&self) -> Vec<Vec<f32>> {
+    /// Fills the stores, and gives the sums.
+    pub fn run(&self) -> Sums {
         assert!(self.sources.len().max(self.sinks.len()) <= MAX_OPERANDS);
         let [rows, width] = self.shape;
         let count = rows * width;
@@ -56,10 +60,14 @@ impl Sweep<'_> {
                 Sink::Sum(_) => {}
             }
         }
+        if count <= task_size {
+            return self.task(0..count);
+        }
         let elements = |task: usize| task * task_size..count.min((task + 1) * task_size);
         let partial = threads::run(count.div_ceil(task_size), &|task| self.task(elements(task)));
 
-        let total = |(index, sink): (usize, &Sink)| {
+        std::array::from_fn(|index| {
+            let Some(sink @ Sink::Sum(_)) = self.sinks.get(index) else { return Vec::new() };
             let mut sums = vec![0f64; self.sum_places(sink, &(0..count)).len()];
             for (task, partial) in partial.iter().enumerate() {
                 let places = self.sum_places(sink, &elements(task));
@@ -68,8 +76,7 @@ impl Sweep<'_> {
                 }
             }
             sums.into_iter().map(|sum| sum as f32).collect()
-        };
-        self.sinks.iter().enumerate().map(total).collect()
+        })
     }
 
     /// The sums that `elements` add to.
@@ -84,18 +91,19 @@ impl Sweep<'_> {
         }
     }
 
-    fn task(&self, elements: Range<usize>) -> Vec<Vec<f32>> {
+    fn task(&self, elements: Range<usize>) -> Sums {
         let width = self.shape[1];
         // A block adds to column sums in one run, past the last column. They are folded afterwards.
         let overhang = |sink: &Sink| match sink {
             Sink::Sum(Axis::EachColumn) => BLOCK_SIZE.min(elements.len()),
             _ => 0,
         };
-        let mut sums: Vec<_> = (self.sinks.iter())
-            .map(|sink| vec![0.0; self.sum_places(sink, &elements).len() + overhang(sink)])
-            .collect();
-        let mut input_room = [Scratch::EMPTY; MAX_OPERANDS];
-        let mut output_room = [Scratch::EMPTY; MAX_OPERANDS];
+        let mut sums = Sums::default();
+        for (sink, sums) in self.sinks.iter().zip(&mut sums) {
+            sums.resize(self.sum_places(sink, &elements).len() + overhang(sink), 0.0);
+        }
+        let mut room = MaybeUninit::<[Scratch; 2 * MAX_OPERANDS]>::uninit();
+        let (input_room, output_room) = Scratch::several(&mut room).split_at_mut(MAX_OPERANDS);
         let mut inputs = [std::ptr::null(); MAX_OPERANDS];
         let mut outputs = [std::ptr::null_mut(); MAX_OPERANDS];
 
@@ -130,7 +138,7 @@ impl Sweep<'_> {
                     },
                     Sink::Sum(Axis::Whole) => sums[0] += sum(values),
                     Sink::Sum(Axis::EachColumn) => add(&mut sums[start % width..], values),
-                    Sink::Sum(Axis::EachRow) => vectorized(
+                    Sink::Sum(Axis::EachRow) => auto_vectorized(
                         #[inline(always)]
                         || {
                             for (row, part) in row_parts(block.clone(), width) {

@@ -3,19 +3,33 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, RwLock, TryLockError};
+use std::time::{Duration, Instant};
 
 /// The elements in one task. Tasks do not depend on the thread count, so neither do sums.
-pub const TASK_SIZE: usize = 16 * 1024;
+pub const TASK_SIZE: usize = 8 * 1024;
 
-/// Waking a thread costs about as much as this many tasks.
-const TASKS_PER_THREAD: usize = 2;
+/// The least work that pays for waking a thread.
+const WORK_PER_THREAD: Duration = Duration::from_micros(8);
 
 /// `work(0)`, `work(1)`, … `work(tasks − 1)`.
 pub fn run<T: Send>(tasks: usize, work: &(dyn Fn(usize) -> T + Sync)) -> Vec<T> {
-    let threads = match tasks / TASKS_PER_THREAD {
-        0 | 1 => 1,
-        useful => useful.min(rayon::current_num_threads()),
-    };
+    if tasks <= 2 {
+        return (0..tasks).map(work).collect();
+    }
+    let most = rayon::current_num_threads();
+    if tasks >= 8 * most {
+        return shared_out(tasks, most, work);
+    }
+    // Formulas differ a hundredfold in cost, so the first task shows what the rest are worth.
+    let (start, mut results) = (Instant::now(), Vec::with_capacity(tasks));
+    results.push(work(0));
+    let useful = start.elapsed().div_duration_f32(WORK_PER_THREAD) * (tasks - 1) as f32;
+    let threads = (useful as usize).clamp(1, most.min(tasks - 1));
+    results.extend(shared_out(tasks - 1, threads, &|task| work(task + 1)));
+    results
+}
+
+fn shared_out<T: Send>(tasks: usize, threads: usize, work: &(dyn Fn(usize) -> T + Sync)) -> Vec<T> {
     if threads == 1 {
         return (0..tasks).map(work).collect();
     }
@@ -40,7 +54,7 @@ pub fn run<T: Send>(tasks: usize, work: &(dyn Fn(usize) -> T + Sync)) -> Vec<T> 
     let shares = shares.into_inner().expect("panics are caught").into_iter();
     let mut results: Vec<_> =
         shares.flat_map(|done| done.unwrap_or_else(|panic| resume_unwind(panic))).collect();
-    results.sort_by_key(|(task, _)| *task);
+    results.sort_unstable_by_key(|(task, _)| *task);
     results.into_iter().map(|(_, result)| result).collect()
 }
 

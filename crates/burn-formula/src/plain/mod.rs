@@ -52,10 +52,10 @@ pub(crate) fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> 
     product.clone() - product.without_autodiff()
 }
 
-pub(crate) fn look_up(table: Tensor<2>, places: Tensor<2>, offset: i32) -> Tensor<2> {
-    let (shape, last) = (places.dims(), table.dims()[1] as f64 - 1.0);
+pub(crate) fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
+    let (shape, last) = (places.dims(), table.dims()[0] as f64 - 1.0);
     let places = (places + offset).clamp(0.0, last).flatten::<1>(0, 1).int();
-    reshaped(table.flatten::<1>(0, 1).select(0, places), shape)
+    reshaped(table.select(0, places), shape)
 }
 
 /// The result for no rows, tied to `scores` so that `backward` works.

@@ -1,7 +1,7 @@
 use burn::Tensor;
 use burn::config::Config;
 use burn::module::{Module, Param};
-use burn::tensor::{DType, Device, Int};
+use burn::tensor::{DType, Device, TensorData};
 use burn_formula::setting::{self, Checked};
 use burn_formula::{Formula, Real, Weighting};
 use burn_formula::{as_matrix, elementwise, look_up, widened, working_dtype};
@@ -95,7 +95,7 @@ impl CumulativeLinkLoss {
     /// The cut points, rising: `[levels − 1]`.
     pub fn cut_points(&self) -> Tensor<1> {
         let [cuts, _] = self.cuts_and_gap_costs(working_dtype(self.spacing.dtype()));
-        cuts.flatten(0, 1)
+        cuts
     }
 
     /// The distribution over the levels that `scores` stand for.
@@ -104,20 +104,21 @@ impl CumulativeLinkLoss {
         let dims = scores.dims();
         assert!(dims[D - 1] == 1, "scores must be [.., 1], but are {dims:?}");
         let scores = widened(as_matrix(scores));
-        let [cuts, gap_costs] = self.cuts_and_gap_costs(scores.dtype());
+        let [cuts, gap_costs] = self.cuts_and_gap_costs(scores.dtype()).map(Tensor::unsqueeze::<2>);
         let [stops, passes] = stop_and_pass_costs(scores - cuts);
         LevelDistribution::from_boundaries(stops + gap_costs, passes, dims)
     }
 
-    /// Both are `[1, levels − 1]`.
-    fn cuts_and_gap_costs(&self, dtype: DType) -> [Tensor<2>; 2] {
-        let count = self.config.levels - 1;
-        let spacing = self.spacing.val().cast(dtype).reshape([1, count]);
-        let columns = Tensor::<1, Int>::arange(0..count as i64, &spacing.device());
-        let inputs = [spacing, columns.float().reshape([1, count])];
-        let cuts = elementwise(Step, inputs.clone(), Weighting::each()).cumsum(0);
-        let gap_costs = elementwise(GapCost, inputs, Weighting::each());
-        [cuts, gap_costs].map(|values| values.reshape([1, count]))
+    /// Both are `[levels − 1]`.
+    fn cuts_and_gap_costs(&self, dtype: DType) -> [Tensor<1>; 2] {
+        let spacing = as_matrix(self.spacing.val().cast(dtype));
+        let columns = (0..self.config.levels - 1).map(|column| column as f32).collect();
+        let columns = TensorData::new(columns, spacing.dims());
+        let inputs = [spacing.clone(), Tensor::from_data(columns, (&spacing.device(), dtype))];
+        [
+            elementwise(Step, inputs.clone(), Weighting::each()).cumsum(0),
+            elementwise(GapCost, inputs, Weighting::each()),
+        ]
     }
 }
 
@@ -128,15 +129,20 @@ impl Loss for CumulativeLinkLoss {
         batch.require_width(1, "one score places a sample among the cut points");
         let [cuts, gap_costs] = self.cuts_and_gap_costs(batch.targets.dtype());
         let (scores, top) = (widened(batch.scores.clone()), (self.config.levels - 1) as f64);
-        let of_level =
-            |all: &Tensor<2>, offset| look_up(all.clone(), batch.targets.clone(), offset);
-        let cost = |part: Tensor<2>, cost: Cost| {
-            let inputs = [part, batch.targets.clone()];
-            batch.clone().guarding(cost, inputs, Allowed::labels(self.config.levels))
-        };
-        cost(of_level(&cuts, -1) - scores.clone(), Cost { is_logit: true, free_level: 0.0 })
-            + cost(scores.clone() - of_level(&cuts, 0), Cost { is_logit: true, free_level: top })
-            + cost(of_level(&gap_costs, 0), Cost { is_logit: false, free_level: top })
+        let of_level = |all, offset| look_up(all, batch.targets.clone(), offset);
+        let with_levels = |part| [part, batch.targets.clone()];
+        let below = with_levels(of_level(cuts.clone(), -1) - scores.clone());
+        let above = with_levels(scores - of_level(cuts, 0));
+        let gaps = with_levels(of_level(gap_costs, 0));
+        let ends =
+            elementwise(Cost { is_logit: true, free_level: 0.0 }, below, batch.weighting.clone())
+                + elementwise(
+                    Cost { is_logit: true, free_level: top },
+                    above,
+                    batch.weighting.clone(),
+                );
+        let allowed = Allowed::labels(self.config.levels);
+        ends + batch.guarding(Cost { is_logit: false, free_level: top }, gaps, allowed)
     }
 
     fn ignore_index(&self) -> Option<i64> {

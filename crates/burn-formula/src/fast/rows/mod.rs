@@ -11,6 +11,7 @@ use std::ops::Range;
 use burn::Tensor;
 
 use super::buffer::{Matrix, Output, tensor_of};
+use super::look_up::nearest_index;
 use super::node::{Origin, constant};
 use super::simd::slices::sum;
 use super::simd::{MAX_LANES, vectorized};
@@ -73,9 +74,9 @@ fn differentiate(
 
     // A running sum goes along the row, which only a lane of its own can do.
     let narrow = width <= NARROW_WIDTH || view == View::CumulativeProbabilities;
-    // Turning narrow rows on their side makes them about four times the work.
+    // Turning narrow rows on their side makes them at least twice the work.
     let task_rows = match narrow {
-        true => (TASK_SIZE / 4).div_ceil(width).next_multiple_of(MAX_LANES),
+        true => (TASK_SIZE / 2).div_ceil(width).next_multiple_of(MAX_LANES),
         false => TASK_SIZE.div_ceil(width),
     };
     let values = threads::run(rows.div_ceil(task_rows), &|task| {
@@ -117,26 +118,30 @@ impl Pass<'_> {
         &matrix[row * self.width..][..self.width]
     }
 
-    /// Puts the `L` rows from `first` on in the first lanes.
+    /// Puts the `used` rows from `first` on in the first lanes.
     #[inline(always)]
-    fn fill_heads<const L: usize>(&self, first: usize, heads: &mut Heads) {
+    fn fill_heads(&self, first: usize, used: usize, heads: &mut Heads) {
         match self.weights {
-            Some(weights) => heads.weight[..L].copy_from_slice(&weights[first..][..L]),
-            None => heads.weight[..L].fill(1.0),
+            Some(weights) => heads.weight[..used].copy_from_slice(&weights[first..][..used]),
+            None => heads.weight[..used].fill(1.0),
         }
         if !self.target_per_cell {
-            heads.target[..L].copy_from_slice(&self.targets[first..][..L]);
+            heads.target[..used].copy_from_slice(&self.targets[first..][..used]);
         }
-        // Rounded to f32, the last index of a very long row might lie past its end.
-        let last = (self.width.min(1 << f32::MANTISSA_DIGITS) - 1) as f32;
-        for lane in 0..L {
-            let target = heads.target[lane];
-            heads.label[lane] = if target > 0.0 { target.min(last).trunc() } else { 0.0 };
+        for lane in 0..used {
+            heads.label[lane] = nearest_index(heads.target[lane], self.width) as f32;
         }
-        for lane in 0..L {
-            let label = heads.label_of(lane);
-            heads.score[lane] = self.scores[(first + lane) * self.width + label];
-            heads.setting[lane] = self.settings.get(label).copied().unwrap_or(1.0);
+        let scores = &self.scores[first * self.width..][..used * self.width];
+        for lane in 0..used {
+            // SAFETY: the label is a column's index.
+            heads.score[lane] =
+                unsafe { *scores.get_unchecked(lane * self.width + heads.label_of(lane)) };
+        }
+        if self.settings.is_empty() {
+            return heads.setting[..used].fill(1.0);
+        }
+        for lane in 0..used {
+            heads.setting[lane] = self.settings[heads.label_of(lane)];
         }
     }
 
@@ -145,7 +150,7 @@ impl Pass<'_> {
         let mut heads = Heads { scale: self.scale, ..Heads::default() };
         let value_of = |row| {
             let slopes = slope_rows.next().unwrap_or_default();
-            self.fill_heads::<1>(row, &mut heads);
+            self.fill_heads(row, 1, &mut heads);
             if heads.weight[0] == 0.0 {
                 slopes.fill(MaybeUninit::new(0.0));
                 return 0.0;

@@ -7,7 +7,7 @@ use pulp::{Simd, WithSimd};
 
 use super::Pass;
 use super::group::{Cells, Group, Heads};
-use crate::fast::simd::{MAX_LANES, vectorized};
+use crate::fast::simd::{Lanes, MAX_LANES, vectorized};
 
 type Slopes<'a> = &'a mut [MaybeUninit<f32>];
 
@@ -21,10 +21,10 @@ impl Pass<'_> {
             #[inline(always)]
             fn with_simd<S: Simd>(self, _: S) -> Vec<f32> {
                 let Self(pass, rows, slopes) = self;
-                match S::F32_LANES {
-                    1 => pass.in_groups::<1>(rows, slopes),
-                    4 => pass.in_groups::<4>(rows, slopes),
+                match Lanes::<S>::COUNT {
+                    2 => pass.in_groups::<2>(rows, slopes),
                     8 => pass.in_groups::<8>(rows, slopes),
+                    16 => pass.in_groups::<16>(rows, slopes),
                     MAX_LANES => pass.in_groups::<MAX_LANES>(rows, slopes),
                     lanes => unreachable!("no instruction set has {lanes} lanes"),
                 }
@@ -37,10 +37,15 @@ impl Pass<'_> {
     fn in_groups<const LANES: usize>(&self, rows: Range<usize>, slopes: Slopes) -> Vec<f32> {
         let mut work = Turned::new(self, LANES, !slopes.is_empty());
         let mut values = Vec::with_capacity(rows.len());
-        let whole = rows.start..rows.end - rows.len() % LANES;
-        let (slopes, last_slopes) = slopes.split_at_mut(slopes.len().min(whole.len() * self.width));
-        work.run::<LANES, LANES>(whole.clone(), slopes, &mut values);
-        work.run::<1, LANES>(whole.end..rows.end, last_slopes, &mut values);
+        let mut slope_groups = slopes.chunks_mut(LANES * self.width);
+        for first in rows.clone().step_by(LANES) {
+            let slopes = slope_groups.next().unwrap_or_default();
+            // A constant count of rows lets the compiler unroll the loops over them.
+            match rows.end - first {
+                used if used < LANES => work.run::<LANES>(first, used, slopes, &mut values),
+                _ => work.run::<LANES>(first, LANES, slopes, &mut values),
+            }
+        }
         values
     }
 }
@@ -48,6 +53,7 @@ impl Pass<'_> {
 /// Room for one group, with a vector for each column.
 struct Turned<'a> {
     pass: &'a Pass<'a>,
+    heads: Heads,
     scores: Vec<f32>,
     targets: Vec<f32>,
     settings: Vec<f32>,
@@ -60,6 +66,7 @@ impl<'a> Turned<'a> {
         let spread = |&setting| std::iter::repeat_n(setting, lanes);
         Self {
             pass,
+            heads: Heads { scale: pass.scale, ..Heads::default() },
             scores: vec![0.0; size(true)],
             targets: vec![0.0; size(pass.target_per_cell)],
             settings: pass.settings.iter().flat_map(spread).collect(),
@@ -67,67 +74,71 @@ impl<'a> Turned<'a> {
         }
     }
 
-    /// Takes `rows` `USED` at a time.
+    /// Works through the `used` rows from `first` on.
     #[inline(always)]
-    fn run<const USED: usize, const LANES: usize>(
+    fn run<const LANES: usize>(
         &mut self,
-        rows: Range<usize>,
+        first: usize,
+        used: usize,
         slopes: Slopes,
         values: &mut Vec<f32>,
     ) {
-        let (pass, width) = (self.pass, self.pass.width);
-        let mut heads = Heads { scale: pass.scale, ..Heads::default() };
-        let mut slope_groups = slopes.chunks_exact_mut(USED * width);
-        for first in rows.step_by(USED) {
-            pass.fill_heads::<USED>(first, &mut heads);
-            let cells = first * width..(first + USED) * width;
-            turn::<USED, LANES>(&pass.scores[cells.clone()], &mut self.scores);
-            if pass.target_per_cell {
-                turn::<USED, LANES>(&pass.targets[cells], &mut self.targets);
-            }
-            let cells = Cells::new(&self.scores, &self.targets, &self.settings, &mut self.slopes);
-            let results = (pass.kernel)(Group::row_per_lane(cells, &heads));
-            values.extend_from_slice(&results.values[..USED]);
+        let (pass, width, heads) = (self.pass, self.pass.width, &mut self.heads);
+        pass.fill_heads(first, used, heads);
+        let cells = first * width..(first + used) * width;
+        turn::<LANES>(&pass.scores[cells.clone()], used, &mut self.scores);
+        if pass.target_per_cell {
+            turn::<LANES>(&pass.targets[cells], used, &mut self.targets);
+        }
+        let cells = Cells::new(&self.scores, &self.targets, &self.settings, &mut self.slopes);
+        let results = (pass.kernel)(Group::row_per_lane(cells, heads));
+        values.extend_from_slice(&results.values[..used]);
+        if slopes.is_empty() {
+            return;
+        }
 
-            let Some(slopes) = slope_groups.next() else { continue };
-            turn_back::<USED, LANES>(&self.slopes, slopes);
-            for lane in 0..USED {
+        turn_back::<LANES>(&self.slopes, used, slopes);
+        if results.label_slopes_are_whole || results.label_slopes != [0.0; MAX_LANES] {
+            for lane in 0..used {
                 let slope = &mut slopes[lane * width + heads.label_of(lane)];
                 // SAFETY: the rows' slopes have just been written.
                 results.mend_label_slope(lane, unsafe { slope.assume_init_mut() });
-                if heads.weight[lane] == 0.0 {
-                    slopes[lane * width..][..width].fill(MaybeUninit::new(0.0));
-                }
             }
+        }
+        for lane in (0..used).filter(|&lane| pass.weights.is_some() && heads.weight[lane] == 0.0) {
+            slopes[lane * width..][..width].fill(MaybeUninit::new(0.0));
         }
     }
 }
 
-/// Puts each of `USED` rows in one lane of successive vectors.
+/// Puts each of `used` rows in one lane of successive vectors.
 #[inline(always)]
-fn turn<const USED: usize, const LANES: usize>(rows: &[f32], vectors: &mut [f32]) {
+fn turn<const LANES: usize>(rows: &[f32], used: usize, vectors: &mut [f32]) {
+    if used == LANES && vectors.len() == LANES {
+        return vectors.copy_from_slice(rows);
+    }
     let (vectors, _) = vectors.as_chunks_mut::<LANES>();
     let width = vectors.len();
-    assert!(rows.len() == USED * width);
+    assert!(rows.len() == used * width);
     for (column, vector) in vectors.iter_mut().enumerate() {
-        // The vector is written at once, or reading it would have to wait for each lane.
-        let mut whole = [0.0; LANES];
-        for (lane, value) in whole[..USED].iter_mut().enumerate() {
+        for (lane, value) in vector[..used].iter_mut().enumerate() {
             // SAFETY: checked above.
             *value = unsafe { *rows.get_unchecked(lane * width + column) };
         }
-        *vector = whole;
     }
 }
 
 /// The reverse of [`turn`].
 #[inline(always)]
-fn turn_back<const USED: usize, const LANES: usize>(vectors: &[MaybeUninit<f32>], rows: Slopes) {
+fn turn_back<const LANES: usize>(vectors: &[MaybeUninit<f32>], used: usize, rows: Slopes) {
+    if used == LANES && vectors.len() == LANES {
+        return rows.copy_from_slice(vectors);
+    }
     let (vectors, _) = vectors.as_chunks::<LANES>();
     let width = vectors.len();
-    assert!(rows.len() == USED * width);
+    assert!(rows.len() == used * width);
     for (column, vector) in vectors.iter().enumerate() {
-        for (lane, &value) in vector[..USED].iter().enumerate() {
+        for (lane, &value) in vector[..used].iter().enumerate() {
             // SAFETY: checked above.
             unsafe { *rows.get_unchecked_mut(lane * width + column) = value };
         }

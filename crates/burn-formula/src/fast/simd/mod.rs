@@ -14,3 +14,10 @@ use pulp::{Arch, WithSimd};
 pub fn vectorized<K: WithSimd>(kernel: K) -> K::Output {
     Arch::new().dispatch(kernel)
 }
+
+/// Lets the compiler vectorize `work`, which is marked `#[inline(always)]`. Under any other bound
+/// than `FnOnce`, a closure is called through a shim that is not inlined.
+#[inline(always)]
+pub fn auto_vectorized<T>(work: impl FnOnce() -> T) -> T {
+    vectorized(work)
+}

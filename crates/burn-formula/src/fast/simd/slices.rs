@@ -1,16 +1,16 @@
 //! Arithmetic on whole slices. What is inlined takes the instruction set of its caller.
 
-use super::vectorized;
+use super::auto_vectorized;
 
 pub fn add(sums: &mut [f32], values: &[f32]) {
-    vectorized(
+    auto_vectorized(
         #[inline(always)]
         || add_scaled(sums, 1.0, values),
     );
 }
 
 pub fn sum(values: &[f32]) -> f32 {
-    vectorized(
+    auto_vectorized(
         #[inline(always)]
         || inlined_sum(values),
     )
