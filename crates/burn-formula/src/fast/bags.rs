@@ -29,18 +29,12 @@ pub fn dots(table: Tensor<2>, vectors: Tensor<2>, bags: Arc<Bags>) -> Tensor<2> 
     let (count, task_bags) = (bags.rows.len(), bags_per_task(&bags, table.shape[1]));
     let products = threads::run(bags.len().div_ceil(task_bags), &|task| {
         let mut products = Vec::new();
-        auto_vectorized(
-            #[inline(always)]
-            || {
-                for bag in task * task_bags..bags.len().min((task + 1) * task_bags) {
-                    for at in bags.places(bag) {
-                        prefetch(&table, &bags.rows, at);
-                        let row = table.row(bags.rows[at] as usize);
-                        products.push(bags.weights[at] * dot(row, vectors.row(bag)));
-                    }
-                }
-            },
-        );
+        for bag in task * task_bags..bags.len().min((task + 1) * task_bags) {
+            products.extend(bags.places(bag).map(|at| {
+                prefetch(&table, &bags.rows, at);
+                bags.weights[at] * dot(table.row(bags.rows[at] as usize), vectors.row(bag))
+            }));
+        }
         products
     });
     let result = tensor_of(products.concat(), [count, 1]);

@@ -6,8 +6,8 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::buffer::Output;
-use super::simd::slices::{add, inlined_sum, sum};
-use super::simd::{MAX_LANES, auto_vectorized};
+use super::simd::MAX_LANES;
+use super::simd::slices::{add, sum};
 use super::source::{BLOCK_SIZE, Scratch, Source, row_parts};
 use super::threads::{self, TASK_SIZE};
 use crate::Axis;
@@ -138,14 +138,12 @@ impl Sweep<'_> {
                     },
                     Sink::Sum(Axis::Whole) => sums[0] += sum(values),
                     Sink::Sum(Axis::EachColumn) => add(&mut sums[start % width..], values),
-                    Sink::Sum(Axis::EachRow) => auto_vectorized(
-                        #[inline(always)]
-                        || {
-                            for (row, part) in row_parts(block.clone(), width) {
-                                sums[row - elements.start / width] += inlined_sum(&values[part]);
-                            }
-                        },
-                    ),
+                    Sink::Sum(Axis::EachRow) => {
+                        let first_row = elements.start / width;
+                        for (row, part) in row_parts(block.clone(), width) {
+                            sums[row - first_row] += sum(&values[part]);
+                        }
+                    }
                 }
             }
         }

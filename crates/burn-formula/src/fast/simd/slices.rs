@@ -1,6 +1,16 @@
-//! Arithmetic on whole slices. What is inlined takes the instruction set of its caller.
+//! Arithmetic on whole slices.
 
-use super::auto_vectorized;
+use pulp::{Simd, WithSimd};
+
+use super::{Lanes, auto_vectorized, vectorized};
+
+/// Takes the instruction set of its caller.
+#[inline(always)]
+pub fn add_scaled(sum: &mut [f32], factor: f32, values: &[f32]) {
+    for (sum, value) in sum.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
+}
 
 pub fn add(sums: &mut [f32], values: &[f32]) {
     auto_vectorized(
@@ -9,50 +19,56 @@ pub fn add(sums: &mut [f32], values: &[f32]) {
     );
 }
 
+#[inline]
 pub fn sum(values: &[f32]) -> f32 {
-    auto_vectorized(
-        #[inline(always)]
-        || inlined_sum(values),
-    )
-}
-
-/// Many running sums, which the compiler keeps in vectors.
-#[inline(always)]
-pub fn inlined_sum(values: &[f32]) -> f32 {
-    let (chunks, rest) = values.as_chunks::<32>();
-    let rest = rest.iter().sum::<f32>();
-    if chunks.is_empty() {
-        return rest;
-    }
-    let mut sums = [0.0; 32];
-    for chunk in chunks {
-        for (sum, value) in sums.iter_mut().zip(chunk) {
-            *sum += value;
-        }
-    }
-    let eighths: [f32; 8] =
-        std::array::from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 16] + sums[at + 24]));
-    eighths.iter().sum::<f32>() + rest
-}
-
-#[inline(always)]
-pub fn add_scaled(sum: &mut [f32], factor: f32, values: &[f32]) {
-    for (sum, value) in sum.iter_mut().zip(values) {
-        *sum += factor * value;
+    match values.len() {
+        ..16 => values.iter().fold(0.0, |sum, value| sum + value),
+        _ => vectorized(SumOfProducts([values])),
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn dot(first: &[f32], second: &[f32]) -> f32 {
-    let ((chunks, rest), (others, other_rest)) =
-        (first.as_chunks::<16>(), second.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (chunk, other) in chunks.iter().zip(others) {
-        for lane in 0..16 {
-            sums[lane] += chunk[lane] * other[lane];
+    assert!(first.len() == second.len());
+    vectorized(SumOfProducts([first, second]))
+}
+
+/// Of slices of one length. The compiler does not vectorize a sum by itself.
+struct SumOfProducts<'a, const N: usize>([&'a [f32]; N]);
+
+impl<const N: usize> SumOfProducts<'_, N> {
+    /// # Safety
+    ///
+    /// The slices hold a whole vector from `at` on.
+    #[inline(always)]
+    unsafe fn product<S: Simd>(&self, simd: S, at: usize) -> Lanes<S> {
+        let mut product = Lanes::splat(simd, 1.0);
+        for values in self.0 {
+            product = product * unsafe { Lanes::read(simd, values.as_ptr().add(at)) };
         }
+        product
     }
-    let rest: f32 = rest.iter().zip(other_rest).map(|(a, b)| a * b).sum();
-    let quarter = |at: usize| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]);
-    (quarter(0) + quarter(2)) + (quarter(1) + quarter(3)) + rest
+}
+
+impl<const N: usize> WithSimd for SumOfProducts<'_, N> {
+    type Output = f32;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f32 {
+        let (count, lanes) = (self.0[0].len(), Lanes::<S>::COUNT);
+        let (mut sums, mut at) = ([Lanes::splat(simd, 0.0); 2], 0);
+        while at + lanes <= count {
+            // SAFETY: checked by the loop. The two sums take turns, so neither waits for itself.
+            sums = [sums[1], sums[0] + unsafe { self.product(simd, at) }];
+            at += lanes;
+        }
+        if at < count {
+            let mut rest = Lanes::splat(simd, 1.0);
+            for values in self.0 {
+                rest = rest * Lanes::read_partly(simd, &values[at..]);
+            }
+            sums[0] = sums[0] + rest;
+        }
+        (sums[0] + sums[1]).sum()
+    }
 }
