@@ -84,6 +84,25 @@ impl Bags {
         (distinct, bags)
     }
 
+    /// A bag for each of a table's `rows`, of the bags that hold it, with `weights` for these ones'.
+    #[cfg(feature = "flex")]
+    pub(crate) fn transposed(&self, weights: &[f32], rows: usize) -> Self {
+        let count = self.rows.len();
+        let mut other =
+            Self { ends: vec![0; rows], rows: vec![0; count], weights: vec![0.0; count] };
+        self.rows.iter().for_each(|&row| other.ends[row as usize] += 1);
+        // Each end starts at its bag's start, and moves up as the bag fills.
+        other.ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+        for bag in 0..self.len() {
+            for at in self.places(bag) {
+                let end = &mut other.ends[self.rows[at] as usize];
+                (other.rows[*end], other.weights[*end]) = (bag as u32, weights[at]);
+                *end += 1;
+            }
+        }
+        other
+    }
+
     #[track_caller]
     pub(crate) fn require_rows_below(&self, count: usize) {
         if let Some(row) = self.rows.iter().find(|&&row| row as usize >= count) {

@@ -42,6 +42,10 @@ pub fn working_dtype(dtype: DType) -> DType {
 
 /// `tensor` in its [`working_dtype`].
 pub fn widened<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
+    #[cfg(feature = "flex")]
+    if crate::fast::widens(&tensor) {
+        return crate::fast::widened(tensor);
+    }
     let dtype = working_dtype(tensor.dtype());
     tensor.cast(dtype)
 }
@@ -49,7 +53,7 @@ pub fn widened<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
 /// All of `inputs` in the working type of the first.
 pub(crate) fn alike<const N: usize>(inputs: [Tensor<2>; N]) -> [Tensor<2>; N] {
     let dtype = working_dtype(inputs[0].dtype());
-    inputs.map(|input| input.cast(dtype))
+    inputs.map(|input| if input.dtype() == dtype { input } else { widened(input).cast(dtype) })
 }
 
 /// The shape that `shapes` repeat to.

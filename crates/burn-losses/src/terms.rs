@@ -5,7 +5,7 @@ use burn::nn::loss::Reduction;
 use burn::tensor::kind::Basic;
 use burn::tensor::{Bool, DType, Float, FloatDType, Int};
 use burn_formula::{Formula, Layer, Real, Weighting};
-use burn_formula::{as_matrix, elementwise, is_host, reshaped, working_dtype};
+use burn_formula::{as_matrix, elementwise, is_host, reshaped, widened, working_dtype};
 
 use crate::Total;
 use crate::batch::{Batch, Loss};
@@ -28,7 +28,13 @@ macro_rules! target_kinds {
         }
     )*};
 }
-target_kinds!(Float, Int, Bool);
+target_kinds!(Int, Bool);
+
+impl TargetKind for Float {
+    fn to_float<const D: usize>(targets: Tensor<D>, dtype: FloatDType) -> Tensor<D> {
+        widened(targets).cast(dtype)
+    }
+}
 
 /// The terms of a loss on one batch. Nothing is computed until they are reduced.
 ///

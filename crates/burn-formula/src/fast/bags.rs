@@ -16,6 +16,10 @@ use crate::Bags;
 /// How many rows ahead of their use rows are fetched from memory.
 const LOOKAHEAD: usize = 8;
 
+/// Each pass splits the rows in another way. Up to this many values, moving them between the cores'
+/// caches costs more than a second core saves.
+const LEAST_TO_SHARE: usize = 1 << 20;
+
 pub fn weighted_sums(table: Tensor<2>, bags: Arc<Bags>) -> Tensor<2> {
     let (table, origin) = Origin::split(table);
     let [rows, width] = table.shape;
@@ -77,7 +81,7 @@ pub fn attach(values: Tensor<2>, receiver: Tensor<2>, witness: Tensor<2>) -> Ten
 
 fn bags_per_task(bags: &Bags, width: usize) -> usize {
     let work = (bags.rows.len() + bags.len()) * width;
-    (TASK_SIZE * bags.len()).div_ceil(work.max(1)).max(1)
+    if work < LEAST_TO_SHARE { bags.len().max(1) } else { (TASK_SIZE * bags.len()).div_ceil(work) }
 }
 
 /// For each bag, the sum of its rows of `table` times their `factors`.
@@ -91,10 +95,19 @@ fn gathered(table: &Matrix, bags: &Bags, factors: &[f32]) -> FlexTensor {
                 for bag in task * task_bags..bags.len().min((task + 1) * task_bags) {
                     // SAFETY: each bag belongs to one task.
                     let sum = unsafe { sums.part(bag * width, width) };
-                    sum.fill(MaybeUninit::new(0.0));
-                    // SAFETY: it has just been filled.
+                    let mut places = bags.places(bag);
+                    let Some(first) = places.next() else {
+                        sum.fill(MaybeUninit::new(0.0));
+                        continue;
+                    };
+                    prefetch(table, &bags.rows, first);
+                    let factor = factors[first];
+                    for (sum, value) in sum.iter_mut().zip(table.row(bags.rows[first] as usize)) {
+                        sum.write(factor * value);
+                    }
+                    // SAFETY: it has just been written.
                     let sum = unsafe { sum.assume_init_mut() };
-                    for at in bags.places(bag) {
+                    for at in places {
                         prefetch(table, &bags.rows, at);
                         add_scaled(sum, factors[at], table.row(bags.rows[at] as usize));
                     }
@@ -108,33 +121,23 @@ fn gathered(table: &Matrix, bags: &Bags, factors: &[f32]) -> FlexTensor {
 
 /// The transpose of [`gathered`]: for each of `rows` rows, the sum of the vectors of its bags.
 fn scattered(vectors: &Matrix, bags: &Bags, factors: &[f32], rows: usize) -> FlexTensor {
-    let width = vectors.shape[1];
-    let mut zeroed = Output::zeros(rows * width);
-    let sums = zeroed.values_mut();
-    auto_vectorized(
-        #[inline(always)]
-        || {
-            for bag in 0..bags.len() {
-                for at in bags.places(bag) {
-                    let sum = &mut sums[bags.rows[at] as usize * width..][..width];
-                    add_scaled(sum, factors[at], vectors.row(bag));
-                }
-            }
-        },
-    );
-    zeroed.into_matrix([rows, width]).into_tensor()
+    let by_row = bags.transposed(factors, rows);
+    gathered(vectors, &by_row, &by_row.weights)
 }
 
 /// Rows of a large table are far apart, where the processor cannot guess the next.
 #[inline(always)]
 fn prefetch(table: &Matrix, rows: &[u32], at: usize) {
     let Some(&row) = rows.get(at + LOOKAHEAD) else { return };
-    for _line in table.row(row as usize).chunks(16).take(16) {
+    let values = table.row(row as usize);
+    for _line in
+        (0..values.len().div_ceil(16).min(16)).map(|line| values.as_ptr().wrapping_add(16 * line))
+    {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch has no effect on the program's state.
         unsafe {
             use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(_line.as_ptr().cast());
+            _mm_prefetch::<_MM_HINT_T0>(_line.cast());
         }
     }
 }

@@ -3,6 +3,7 @@
 mod bags;
 mod buffer;
 mod elementwise;
+mod half;
 mod kernels;
 mod look_up;
 mod node;
@@ -22,6 +23,7 @@ use burn::tensor::{DType, Device};
 use crate::device::fast_path_allowed;
 pub(crate) use bags::{attach, dots, weighted_sums, write_rows};
 pub(crate) use elementwise::{elementwise, map, sums};
+pub(crate) use half::widened;
 pub(crate) use look_up::look_up;
 pub(crate) use node::with_gradient;
 pub(crate) use noise::perturb;
@@ -32,10 +34,17 @@ pub(crate) fn applies<'a>(
     variables: impl IntoIterator<Item = &'a Tensor<2>>,
     constants: impl IntoIterator<Item = &'a Tensor<2>>,
 ) -> bool {
-    let fits = |tensor: &Tensor<2>| {
-        tensor.dtype() == DType::F32 && tensor.device().without_autodiff() == Device::flex()
-    };
+    let fits = |tensor: &Tensor<2>| tensor.dtype() == DType::F32 && is_on_flex(tensor);
     fast_path_allowed()
         && variables.into_iter().all(fits)
         && (constants.into_iter()).all(|tensor| fits(tensor) && !tensor.is_tracked())
+}
+
+/// Whether `tensor` is in half precision on the CPU back end.
+pub(crate) fn widens<const D: usize>(tensor: &Tensor<D>) -> bool {
+    matches!(tensor.dtype(), DType::F16 | DType::BF16) && fast_path_allowed() && is_on_flex(tensor)
+}
+
+fn is_on_flex<const D: usize>(tensor: &Tensor<D>) -> bool {
+    tensor.device().without_autodiff() == Device::flex()
 }
