@@ -1,45 +1,53 @@
 //! Large buffers on Linux, where faulting in a new one takes longer than filling it.
 //!
-//! They get huge pages, and the last few that were freed are kept for the next step. The kernel is
-//! told that it may take those back whenever it needs the memory.
+//! The last few that were freed are kept for the next step. The largest get huge pages, and the
+//! kernel is told that it may take those back whenever it needs the memory.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
 const HUGE_PAGE: usize = 2 << 20;
+const CACHE_LINE: usize = 64;
 /// Below this, `malloc` itself reuses memory.
-const LEAST_BYTES: usize = 8 << 20;
-const MOST_SPARES: usize = 4;
+const LEAST_BYTES: usize = 128 << 10;
+const LEAST_HUGE_BYTES: usize = 8 << 20;
+const MOST_SPARES: usize = 8;
+const MOST_HUGE_SPARES: usize = 4;
 
+/// The oldest first.
 static SPARES: Mutex<Vec<Memory>> = Mutex::new(Vec::new());
 
-/// Whole huge pages, from the first boundary in the vector on.
+/// Whole huge pages or cache lines, from the first boundary in the vector on.
 #[derive(Default)]
 struct Memory {
     room: Vec<MaybeUninit<u8>>,
-    bytes: usize,
+    pages: Range<usize>,
 }
 
 impl Memory {
     fn new(bytes: usize) -> Self {
-        let bytes = bytes.next_multiple_of(HUGE_PAGE);
-        let mut memory = Self { room: Box::new_uninit_slice(bytes + HUGE_PAGE).into(), bytes };
+        let unit = if bytes < LEAST_HUGE_BYTES { CACHE_LINE } else { HUGE_PAGE };
+        let bytes = bytes.next_multiple_of(unit);
+        let room: Vec<_> = Box::new_uninit_slice(bytes + unit).into();
+        let skipped = room.as_ptr().addr().next_multiple_of(unit) - room.as_ptr().addr();
+        let mut memory = Self { room, pages: skipped..skipped + bytes };
         memory.advise(libc::MADV_HUGEPAGE);
         memory
     }
 
-    fn pages(&self) -> std::ops::Range<usize> {
-        let start = self.room.as_ptr().addr();
-        let skipped = start.next_multiple_of(HUGE_PAGE) - start;
-        skipped..skipped + self.bytes
+    fn is_huge(&self) -> bool {
+        self.room.len() == self.pages.len() + HUGE_PAGE
     }
 
     fn advise(&mut self, advice: libc::c_int) {
-        let pages = self.pages();
-        // SAFETY: the pages are this buffer's own, and hold nothing that will be read.
-        unsafe { libc::madvise(self.room[pages].as_mut_ptr().cast(), self.bytes, advice) };
+        if self.is_huge() {
+            let pages = &mut self.room[self.pages.clone()];
+            // SAFETY: the pages are this buffer's own, and hold nothing that will be read.
+            unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), advice) };
+        }
     }
 }
 
@@ -55,12 +63,12 @@ impl Pages {
             return None;
         }
         let mut spares = SPARES.lock().unwrap_or_else(PoisonError::into_inner);
-        let fits = |spare: &Memory| (used..used + used / 2).contains(&spare.bytes);
+        let fits = |spare: &Memory| (used..used + used / 2).contains(&spare.pages.len());
         let memory = match spares.iter().rposition(fits) {
             Some(at) => spares.remove(at),
             None => {
                 // Sizes that creep upward must not leave a trail of spares.
-                spares.retain(|spare| !(used / 2..used).contains(&spare.bytes));
+                spares.retain(|spare| !(used - used / 4..used).contains(&spare.pages.len()));
                 Memory::new(used)
             }
         };
@@ -68,7 +76,7 @@ impl Pages {
     }
 
     pub fn start(&mut self) -> *mut f32 {
-        let pages = self.memory.pages();
+        let pages = self.memory.pages.clone();
         self.memory.room[pages].as_mut_ptr().cast()
     }
 
@@ -85,8 +93,12 @@ impl Drop for Pages {
     fn drop(&mut self) {
         self.memory.advise(libc::MADV_FREE);
         let mut spares = SPARES.lock().unwrap_or_else(PoisonError::into_inner);
-        if spares.len() == MOST_SPARES {
-            spares.remove(0);
+        let is_huge = self.memory.is_huge();
+        let is_alike = |spare: &Memory| spare.is_huge() == is_huge;
+        let most = if is_huge { MOST_HUGE_SPARES } else { MOST_SPARES };
+        if spares.iter().filter(|spare| is_alike(spare)).count() == most {
+            let oldest = spares.iter().position(is_alike).expect("there are some");
+            spares.remove(oldest);
         }
         spares.push(std::mem::take(&mut self.memory));
     }
@@ -105,11 +117,11 @@ impl AllocationController for Pages {
         &mut self,
         _: AccessPolicy,
     ) -> Result<&mut [MaybeUninit<u8>], AccessError> {
-        let pages = self.memory.pages();
+        let pages = self.memory.pages.clone();
         Ok(&mut self.memory.room[pages][..self.used])
     }
 
     fn memory(&self, _: AccessPolicy) -> Result<&[MaybeUninit<u8>], AccessError> {
-        Ok(&self.memory.room[self.memory.pages()][..self.used])
+        Ok(&self.memory.room[self.memory.pages.clone()][..self.used])
     }
 }
