@@ -1,7 +1,7 @@
 //! Building trees.
 
 use burn_losses::Branch::{Class, Node};
-use burn_losses::Tree;
+use burn_losses::{Branch, Tree};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -31,6 +31,40 @@ fn huffman_gives_the_known_code_lengths() {
     assert_eq!(depths(&[1, 2, 4, 8, 16]), [4, 4, 3, 2, 1]);
     assert_eq!(depths(&[0; 64]), [6; 64]);
     assert_eq!(depths(&[u64::MAX; 4]), [2; 4]);
+}
+
+#[test]
+fn clustering_puts_each_group_in_a_subtree() {
+    let corners = [[0.0, 0.0], [9.0, 0.0], [0.0, 5.0], [9.0, 5.0]];
+    let mut rng = StdRng::seed_from_u64(0);
+    let vectors: Vec<_> =
+        (0..40).flat_map(|class| corners[class % 4]).map(|x| x + rng.random::<f32>()).collect();
+    let tree = Tree::clustered(&[3; 40], &vectors).unwrap();
+
+    fn groups(tree: &Tree, branch: Branch) -> Vec<u32> {
+        match branch {
+            Class(class) => vec![class % 4],
+            Node(node) => {
+                tree.nodes()[node as usize].iter().flat_map(|&side| groups(tree, side)).collect()
+            }
+        }
+    }
+    for node in 3..7 {
+        let found = groups(&tree, Node(node));
+        assert_eq!(found, [found[0]; 10]);
+    }
+}
+
+#[test]
+fn clustering_copes_with_equal_vectors_and_skewed_counts() {
+    assert_eq!(depths(&Tree::clustered(&[0; 64], &[0.0; 64]).unwrap()), [6; 64]);
+    assert_eq!(depths(&Tree::clustered(&[7], &[1.0]).unwrap()), [0]);
+    let mut counts = [1; 65];
+    counts[0] = u64::MAX;
+    assert_eq!(depths(&Tree::clustered(&counts, &[0.0; 65]).unwrap())[..3], [1, 7, 7]);
+    for vectors in [&[][..], &[1.0; 3], &[1.0, f32::NAN]] {
+        assert!(Tree::clustered(&[1, 1], vectors).unwrap_err().to_string().contains("vectors"));
+    }
 }
 
 #[test]

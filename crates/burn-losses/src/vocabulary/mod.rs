@@ -3,6 +3,7 @@
 //! These look rows up by indices that the host must know. On a GPU, give them labels through
 //! `terms_of_known` and indices as [`Bags`]; a tensor of either has to be read back.
 
+mod clustering;
 mod embedding;
 mod hierarchical;
 mod linear;
