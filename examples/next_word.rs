@@ -6,16 +6,17 @@ use burn_losses_examples::words::{Candidate, OutputLayer, WIDTH, compare_outputs
 use burn_losses_examples::{Options, Result};
 
 const OUTPUTS: &[Candidate] = &[
-    ("flat", |counts, device| {
-        Ok(OutputLayer::flat(LinearConfig::new(WIDTH, counts.len()), counts, device))
+    ("flat", |words, device| {
+        Ok(OutputLayer::flat(LinearConfig::new(WIDTH, words.counts.len()), words.counts, device))
     }),
-    ("hierarchical", |counts, device| {
+    ("hierarchical", |words, device| {
         let config = HierarchicalSoftmaxConfig::new(WIDTH).with_sparse(true);
-        Ok(OutputLayer::Hierarchical(config.init(Tree::huffman(counts)?, device)))
+        let tree = Tree::clustered(words.counts, &words.contexts())?;
+        Ok(OutputLayer::Hierarchical(config.init(tree, device)))
     }),
-    ("sampled", |counts, device| {
+    ("sampled", |words, device| {
         let config = SampledLossConfig::new(WIDTH, 256).with_sparse(true);
-        Ok(OutputLayer::Sampled(config.init_softmax(counts, device)))
+        Ok(OutputLayer::Sampled(config.init_softmax(words.counts, device)))
     }),
 ];
 

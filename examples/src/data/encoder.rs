@@ -251,7 +251,9 @@ fn learn_ids(column: &Column, rows: &[usize]) -> Kind {
     let (mean, deviation) = mean_and_deviation(
         counts.values().flat_map(|&count| std::iter::repeat_n(log(count), count)),
     );
-    let scaled = |count| ((log(count) - mean) / deviation.max(0.5)) as f32;
+    // Among a few ids the count would only name each, and make an unseen one pass for the rarest.
+    let scale = if counts.len() > MOST_ONE_HOT { 1.0 / deviation.max(0.5) } else { 0.0 };
+    let scaled = |count| ((log(count) - mean) * scale) as f32;
     let (keys, commonness): (_, Vec<_>) =
         counts.into_iter().map(|(key, count)| (key, scaled(count))).unzip();
     // An unseen id is taken for one of the rarest, as the network has met nothing rarer.

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod model;
+mod usage;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use corpus::{Corpus, Vocabulary};
 use model::{Batch, Predictor};
 pub use model::{OutputLayer, WIDTH};
 use serde::{Deserialize, Serialize};
+pub use usage::Usage;
 
 use crate::Options;
 use crate::evaluate::{Figures, Metric};
@@ -26,10 +28,10 @@ use crate::train::{Loader, Progress, Schedule, fit};
 const BATCH_SIZE: usize = 512;
 const LEARNING_RATE: f64 = 4e-3;
 /// Adagrad, which trains the sparse tables, takes shrinking steps and so starts higher than Adam.
-const TABLE_RATE_FACTOR: f64 = 50.0;
+const TABLE_RATE_FACTOR: f64 = 25.0;
 
-/// An output layer's name, and how to make it for words that occur so many times.
-pub type Candidate = (&'static str, fn(&[u64], &Device) -> Result<OutputLayer>);
+/// An output layer's name, and how to make it.
+pub type Candidate = (&'static str, fn(Usage, &Device) -> Result<OutputLayer>);
 
 #[derive(Serialize, Deserialize)]
 struct Description {
@@ -68,7 +70,12 @@ pub fn compare_outputs(options: &Options, candidates: &[Candidate]) -> Result<St
 
     let (progress, mut trained) = (Progress::new(candidates.len()), Vec::new());
     for (name, make) in candidates {
-        let model = Predictor::new(make(counts, &device)?, counts.len(), options.seed, &device);
+        let model = Predictor::new(
+            make(Usage { counts, text: train }, &device)?,
+            counts.len(),
+            options.seed,
+            &device,
+        );
         let config =
             ProximalAdamConfig::new().with_epsilon(1e-8).with_table_lr_factor(TABLE_RATE_FACTOR);
         let optimizer = config.init(&RegularizerConfig::new().init(&model));
@@ -125,7 +132,7 @@ fn predict(
         let (_, make) = found
             .ok_or_else(|| anyhow::anyhow!("its output layer {:?} is unknown", saved.output))?;
         let counts = &saved.vocabulary.counts;
-        Ok(Predictor::new(make(counts, device)?, counts.len(), 0, device))
+        Ok(Predictor::new(make(Usage { counts, text: &[] }, device)?, counts.len(), 0, device))
     })?;
     let (model, indices) = (model.valid(), vocabulary.indices());
     let mut rows = vec![["row", "prediction", "probability"].map(String::from).to_vec()];
