@@ -1,4 +1,4 @@
-//! The operations. `torch_ops.py` has PyTorch's side of each, under the same name.
+//! The operations. `torch_ops` has PyTorch's side of each, under the same name.
 
 mod losses;
 mod regularizers;

@@ -41,7 +41,8 @@ fn stepping(
     }
 }
 
-/// `updates` counts the weights and each moment. Burn's side has its penalty as a step `afterwards`.
+/// `updates` counts the weights and each moment. Burn's side has its penalty as a step
+/// `afterwards`.
 fn steps(
     setup: &mut Setup,
     updates: usize,

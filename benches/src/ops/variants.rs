@@ -1,4 +1,5 @@
-//! The other ways to call a loss, on one with a term for each row and one with a term for each element.
+//! The other ways to call a loss, on one with a term for each row and one with a term for each
+//! element.
 
 use burn::nn::loss as own;
 use burn::prelude::*;

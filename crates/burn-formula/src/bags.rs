@@ -84,7 +84,8 @@ impl Bags {
         (distinct, bags)
     }
 
-    /// A bag for each of a table's `rows`, of the bags that hold it, with `weights` for these ones'.
+    /// A bag for each of a table's `rows`, of the bags that hold it, with `weights` for these
+    /// ones'.
     #[cfg(feature = "flex")]
     pub(crate) fn transposed(&self, weights: &[f32], rows: usize) -> Self {
         let count = self.rows.len();

@@ -187,8 +187,8 @@ impl Decoder {
         }
     }
 
-    /// The validation and test predictions of a model that ignores its inputs: the mean rating, or each class's
-    /// or tag's share of the training rows.
+    /// The validation and test predictions of a model that ignores its inputs: the mean rating, or
+    /// each class's or tag's share of the training rows.
     pub fn baseline(
         data: &Dataset,
         metric: Metric,

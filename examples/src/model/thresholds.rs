@@ -11,7 +11,8 @@ const LEAST_SUPPORT: usize = 5;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Thresholds {
     per_tag: Vec<f64>,
-    /// Whether a row that reaches no threshold gets its likeliest tag, as every training row has one.
+    /// Whether a row that reaches no threshold gets its likeliest tag, as every training row has
+    /// one.
     at_least_one: bool,
 }
 

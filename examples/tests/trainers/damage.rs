@@ -1,4 +1,5 @@
-//! Truncated and scrambled files: an error that names the file whenever one is invalid, and never a panic.
+//! Truncated and scrambled files: an error that names the file whenever one is invalid, and never a
+//! panic.
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

@@ -72,7 +72,8 @@ impl<'a> Source<'a> {
                 auto_vectorized(
                     #[inline(always)]
                     || {
-                        // Whole runs are quicker to write, and the next row covers what is too much.
+                        // Whole runs are quicker to write, and the next row covers what is too
+                        // much.
                         for (row, part) in row_parts(elements, width) {
                             let runs = &mut room[part.start..][..part.len().next_multiple_of(16)];
                             runs.as_chunks_mut().0.fill([MaybeUninit::new(values[row]); 16]);

@@ -28,8 +28,8 @@ impl CrossEntropyLossConfig {
 loss_module! {
     /// Softmax cross-entropy against class indices: `−ln p_y`, where `p = softmax(f)`.
     ///
-    /// With smoothing ε and class weights `c` it is `−(1 − ε)·c_y·ln p_y − ε/C·Σ_j c_j·ln p_j`, as in
-    /// PyTorch. A score of `−∞` masks its class. Scores are `[.., classes]` and labels `[..]`.
+    /// With smoothing ε and class weights `c` it is `−(1 − ε)·c_y·ln p_y − ε/C·Σ_j c_j·ln p_j`, as
+    /// in PyTorch. A score of `−∞` masks its class. Scores are `[.., classes]` and labels `[..]`.
     ///
     /// Sources: Bridle (1990); for smoothing, Szegedy et al. (2016).
     ///

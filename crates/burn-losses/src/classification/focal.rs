@@ -28,7 +28,8 @@ impl FocalLossConfig {
 loss_module! {
     /// Focal loss: `−(1 − p_y)^γ·ln p_y`, where `p = softmax(f)`. Easy samples count for less.
     ///
-    /// The class weights play the part of the paper's α. Scores are `[.., classes]` and labels `[..]`.
+    /// The class weights play the part of the paper's α. Scores are `[.., classes]` and labels
+    /// `[..]`.
     ///
     /// Source: Lin et al. (2017).
     ///

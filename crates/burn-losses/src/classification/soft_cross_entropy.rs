@@ -3,7 +3,6 @@ use burn_formula::setting::{self, Checked};
 use burn_formula::{Cell, Real, Row, RowFormula, View};
 
 use super::cross_entropy::Smoothing;
-
 use crate::batch::{check_class_weights, implement_loss};
 use crate::guard::Allowed;
 use crate::module::loss_module;
@@ -29,9 +28,9 @@ impl SoftCrossEntropyLossConfig {
 loss_module! {
     /// Softmax cross-entropy against distributions: `−Σ_j c_j·y_j·ln p_j`, where `p = softmax(f)`.
     ///
-    /// Scores and targets are `[.., classes]`. In a mean a sample weighs `Σ_j c_j·y_j`, so a one-hot
-    /// target gives what its index gives in [`CrossEntropyLoss`](crate::CrossEntropyLoss). A class
-    /// with no mass may be masked by a score of `−∞`.
+    /// Scores and targets are `[.., classes]`. In a mean a sample weighs `Σ_j c_j·y_j`, so a
+    /// one-hot target gives what its index gives in [`CrossEntropyLoss`](crate::CrossEntropyLoss).
+    /// A class with no mass may be masked by a score of `−∞`.
     ///
     /// Source: Hinton, Vinyals and Dean (2015), for its use in distillation.
     ///

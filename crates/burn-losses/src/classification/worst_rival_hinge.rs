@@ -3,7 +3,6 @@ use burn_formula::setting::{self, Checked};
 use burn_formula::{Real, Row, RowFormula, View};
 
 use super::hinge::Hinge;
-
 use crate::batch::{check_class_weights, implement_loss};
 use crate::module::loss_module;
 

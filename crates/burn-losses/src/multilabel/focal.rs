@@ -3,7 +3,6 @@ use burn_formula::setting::{self, Checked};
 use burn_formula::{Formula, Real};
 
 use super::binary_cross_entropy::log_loss;
-
 use crate::batch::implement_loss;
 use crate::module::loss_module;
 

@@ -30,10 +30,11 @@ impl TverskyLossConfig {
 }
 
 loss_module! {
-    /// Tversky loss for each sample: `1 − (TP + s) / (TP + α·FP + β·FN + s)`. By default it is Dice.
+    /// Tversky loss for each sample: `1 − (TP + s) / (TP + α·FP + β·FN + s)`. By default it is
+    /// Dice.
     ///
-    /// The soft counts are sums over the tags, with `p = σ(f)`: `TP = Σ p·y`, `FP = Σ p·(1 − y)` and
-    /// `FN = Σ (1 − p)·y`. Scores and targets are `[.., tags]`, with targets from 0 to 1.
+    /// The soft counts are sums over the tags, with `p = σ(f)`: `TP = Σ p·y`, `FP = Σ p·(1 − y)`
+    /// and `FN = Σ (1 − p)·y`. Scores and targets are `[.., tags]`, with targets from 0 to 1.
     ///
     /// Sources: Milletari et al. (2016); Salehi et al. (2017).
     ///

@@ -4,7 +4,6 @@ use burn_formula::setting::Checked;
 use burn_formula::{Cell, Real, Row, RowFormula, View, as_matrix};
 
 use super::distribution::{LevelDistribution, stop_and_pass_costs};
-
 use crate::batch::implement_loss;
 use crate::guard::Allowed;
 use crate::module::loss_module;
@@ -26,9 +25,9 @@ impl CornLossConfig {
 loss_module! {
     /// CORN: score `j` is the logit of "above level `j`, given that it is at least `j`".
     ///
-    /// The loss is the level's negative log-likelihood, `−Σ_{j<y} ln σ(f_j) − ln σ(−f_y)`, where the
-    /// top level has no last part. Scores are `[.., levels − 1]` and labels `[..]`. A mean is over
-    /// the samples; `coral-pytorch` divides the same sum by the number of its parts.
+    /// The loss is the level's negative log-likelihood, `−Σ_{j<y} ln σ(f_j) − ln σ(−f_y)`, where
+    /// the top level has no last part. Scores are `[.., levels − 1]` and labels `[..]`. A mean is
+    /// over the samples; `coral-pytorch` divides the same sum by the number of its parts.
     ///
     /// Source: Shi, Cao and Raschka (2023).
     ///

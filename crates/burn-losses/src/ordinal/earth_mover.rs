@@ -4,7 +4,6 @@ use burn_formula::setting::Checked;
 use burn_formula::{Cell, Real, Row, RowFormula, View};
 
 use super::LevelDistribution;
-
 use crate::batch::implement_loss;
 use crate::module::loss_module;
 
@@ -26,7 +25,8 @@ loss_module! {
     /// Squared earth mover's distance: `Σ_j (P_j − [j ≥ y])²`, where `P` is the running sum of
     /// `softmax(f)`. A guess costs more the further it is from the right level.
     ///
-    /// It is also known as the ranked probability score. Scores are `[.., levels]` and labels `[..]`.
+    /// It is also known as the ranked probability score. Scores are `[.., levels]` and labels
+    /// `[..]`.
     ///
     /// Source: Hou, Yu and Samaras (2016).
     ///

@@ -4,7 +4,6 @@ use burn_formula::setting::{self, Checked};
 use burn_formula::{Cell, Real, Row, RowFormula, View};
 
 use super::LevelDistribution;
-
 use crate::batch::implement_loss;
 use crate::guard::Allowed;
 use crate::module::loss_module;
@@ -35,10 +34,10 @@ impl GaussianHistogramLossConfig {
 loss_module! {
     /// The Gaussian histogram loss, which turns a regression into a classification.
     ///
-    /// The range is cut into equal bins. A target `y` becomes the mass `m_j` that `N(y, σ²)`, cut off
-    /// at the ends of the range, puts in each, and the loss is `−Σ_j m_j·ln softmax(f)_j`. Scores are
-    /// `[.., bins]` and targets `[..]`. Targets outside the range are refused, and the cut-off pulls
-    /// those within about 3σ of its ends inward, so leave that much room.
+    /// The range is cut into equal bins. A target `y` becomes the mass `m_j` that `N(y, σ²)`, cut
+    /// off at the ends of the range, puts in each, and the loss is `−Σ_j m_j·ln softmax(f)_j`.
+    /// Scores are `[.., bins]` and targets `[..]`. Targets outside the range are refused, and the
+    /// cut-off pulls those within about 3σ of its ends inward, so leave that much room.
     ///
     /// Source: Imani and White (2018).
     ///

@@ -17,7 +17,8 @@ impl LogCoshLossConfig {
 }
 
 loss_module! {
-    /// Log-cosh: `ln cosh(f − y)`, a smooth relative of the Huber loss whose gradient is `tanh(f − y)`.
+    /// Log-cosh: `ln cosh(f − y)`, a smooth relative of the Huber loss whose gradient is
+    /// `tanh(f − y)`.
     ///
     /// Scores and targets have one shape, such as `[.., outputs]`.
     ///

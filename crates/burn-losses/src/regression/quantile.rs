@@ -23,8 +23,8 @@ impl QuantileLossConfig {
 loss_module! {
     /// Quantile (pinball) loss: `τ·max(0, y − f) + (1 − τ)·max(0, f − y)`. It estimates quantile τ.
     ///
-    /// Scores and targets have one shape, such as `[.., outputs]`. To predict an interval, give each
-    /// output a level of its own, and repeat the target for each.
+    /// Scores and targets have one shape, such as `[.., outputs]`. To predict an interval, give
+    /// each output a level of its own, and repeat the target for each.
     ///
     /// Source: Koenker and Bassett (1978).
     ///

@@ -19,8 +19,8 @@ impl SquaredErrorLossConfig {
 loss_module! {
     /// Squared error: `(f − y)²` for each output. It estimates the mean.
     ///
-    /// `Mean` gives the mean squared error, and `BatchMean` the mean of `‖f − y‖₂²` over the samples.
-    /// Scores and targets have one shape, such as `[.., outputs]`.
+    /// `Mean` gives the mean squared error, and `BatchMean` the mean of `‖f − y‖₂²` over the
+    /// samples. Scores and targets have one shape, such as `[.., outputs]`.
     ///
     /// Source: Legendre (1805).
     ///
