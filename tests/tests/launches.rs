@@ -44,5 +44,5 @@ fn losses_take_few_launches() {
         launches("Huber", |x| huber.forward(x, tags.clone(), Reduction::Mean)),
     ];
     assert!(2 * ours <= burns, "{ours} launches against Burn's {burns}");
-    assert!(fused.iter().all(|&count| count <= 12), "{fused:?}");
+    assert!(fused.iter().all(|&count| count <= 10), "{fused:?}");
 }

@@ -4,6 +4,7 @@ use burn::Tensor;
 use burn::tensor::{DType, Device, Int, TensorData, s};
 use burn_formula::with_plain_path;
 use burn_losses::{Reduction, Total};
+use burn_losses_tests::catalog::LOSSES;
 use burn_losses_tests::{assert_close, backend, device, mismatch, on_gpu, tensor, uniform, values};
 
 use crate::subject::{Outcome, Subject, subjects};
@@ -139,8 +140,9 @@ fn many_threads_give_the_same_bits_as_one() {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         pool.expect("a thread pool").install(|| {
             burn_losses_tests::on_default_cpu(|| {
-                let names = ["cross_entropy", "quantile"];
-                let chosen = subjects(rows, width).filter(|s| names.contains(&s.entry.name));
+                let chosen = (LOSSES.iter())
+                    .filter(|entry| ["cross_entropy", "quantile"].contains(&entry.name))
+                    .map(|entry| Subject::new(entry, (entry.variant)(width), rows, width));
                 let outcome = |subject: Subject| {
                     if threads == 1 {
                         assert_like_plain(&subject, "large", Subject::weighted_mean);

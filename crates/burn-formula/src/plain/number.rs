@@ -144,27 +144,32 @@ impl Neg for Number<'_> {
     }
 }
 
+/// Burn's fusion stops at its logical operations, but not at these equivalents.
 macro_rules! logic {
-    ($($operator:ident $method:ident $operation:ident),*) => {$(
+    ($($operator:ident $method:ident |$first:ident, $second:ident| $result:expr),*) => {$(
         impl $operator for Mask<'_> {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
                 let masks = [self.tensor(), other.tensor()];
                 let shape = common_shape(masks.iter().map(Tensor::dims));
-                let [first, second] = masks.map(|mask| repeated(mask, shape));
-                self.tape.mask(first.$operation(second))
+                let [$first, $second] = masks.map(|mask| repeated(mask, shape));
+                self.tape.mask($result)
             }
         }
     )*};
 }
-logic!(BitAnd bitand bool_and, BitOr bitor bool_or);
+logic!(
+    BitAnd bitand |first, second| first.clone().mask_where(first, second),
+    BitOr bitor |first, second| second.mask_where(first.clone(), first)
+);
 
 impl Not for Mask<'_> {
     type Output = Self;
 
     fn not(self) -> Self {
-        self.tape.mask(self.tensor().bool_not())
+        let mask = self.tensor();
+        self.tape.mask(mask.zeros_like().equal(mask))
     }
 }
 
