@@ -127,8 +127,7 @@ impl Options {
             };
             measure::median_microseconds(self.seconds, synced) / contest.steps as f64
         };
-        cell.ours_us = time(&mut contest.ours);
-        cell.burn_us = burn.as_mut().map(time);
+        (cell.ours_us, cell.burn_us) = (time(&mut contest.ours), burn.as_mut().map(time));
         cell.bare_us = (contest.traffic.filter(|_| burn_formula::is_host(device)))
             .map(|traffic| measure::bare_pass(traffic, shape[0] * shape[1], self.seconds));
         cell.dumped = setup.finish()?;

@@ -15,6 +15,7 @@ use crate::setup::{Setup, own_copy};
 const RATE: f64 = 0.1;
 
 type Weights = Param<Tensor<2>>;
+type Shrink = fn(Tensor<2>) -> Tensor<2>;
 
 #[derive(Module, Debug)]
 struct Layer {
@@ -25,7 +26,7 @@ fn stepping(
     model: Layer,
     gradient: Tensor<2>,
     mut optimizer: ModuleOptimizer,
-    afterwards: Option<fn(Tensor<2>) -> Tensor<2>>,
+    afterwards: Option<Shrink>,
 ) -> impl FnMut() -> Outcome {
     let mut model = Some(model);
     move || {
@@ -47,7 +48,7 @@ fn steps(
     setup: &mut Setup,
     updates: usize,
     (penalty, ours): (Penalty, fn(&Regularizer) -> ModuleOptimizer),
-    (burn, afterwards): (ModuleOptimizer, Option<fn(Tensor<2>) -> Tensor<2>>),
+    (burn, afterwards): (ModuleOptimizer, Option<Shrink>),
 ) -> Contest {
     let (weights, gradient) =
         (setup.matrix("weights"), setup.matrix("gradient").without_autodiff());

@@ -274,6 +274,7 @@ fn can_read(tensor: &Tensor<1>) -> bool {
     is_host(&tensor.device()) && !burn_formula::is_tracked(tensor)
 }
 
+#[allow(clippy::large_enum_variant)]
 enum Count {
     Known(f64),
     Computed(Tensor<1>),

@@ -157,7 +157,9 @@ fn a_masked_class_is_as_good_as_absent() {
 #[test]
 fn tiny_losses_and_their_gradients_keep_their_digits() {
     let tiny = (-20f64).exp();
-    let cases: [(&str, Value, &[f64], f64, f64, f64); 8] = [
+    /// The loss, its options, the scores, the target, the value and the first slope.
+    type Case<'a> = (&'a str, Value, &'a [f64], f64, f64, f64);
+    let cases: [Case; 8] = [
         ("cross_entropy", json!({}), &[20.0, 0.0], 0.0, tiny, -tiny),
         ("focal", json!({"gamma": 1.0}), &[20.0, 0.0], 0.0, tiny * tiny, -2.0 * tiny * tiny),
         ("generalized_cross_entropy", json!({}), &[20.0, 0.0], 0.0, tiny, -tiny),

@@ -17,7 +17,8 @@ fn with_unit_norms<M: Module>(layer: M) -> M {
 /// `p` is the nearest point of a set to `w` if it is in the set and no other member is nearer.
 #[test]
 fn each_projection_is_the_nearest_point_of_its_set() {
-    let sets: [(Constraint, fn(&[f64]) -> bool); 4] = [
+    type Contains = fn(&[f64]) -> bool;
+    let sets: [(Constraint, Contains); 4] = [
         (Constraint::MaxNorm(1.0), |unit| norm(unit.to_vec()) < 1.0 + 1e-5),
         (Constraint::UnitNorm, |unit| (norm(unit.to_vec()) - 1.0).abs() < 1e-5),
         (Constraint::Box { min: -0.25, max: 0.5 }, |unit| {

@@ -43,6 +43,7 @@ impl Matrix {
     }
 
     /// The matrix's memory, to be written over, if nobody else can see it.
+    #[allow(clippy::result_large_err)]
     pub fn recycled(mut self) -> Result<Output, Self> {
         let count = self.values().len();
         match self.tensor.try_storage_mut::<f32>() {

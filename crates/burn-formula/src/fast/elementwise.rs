@@ -86,6 +86,7 @@ fn constants<const N: usize>(inputs: [Tensor<2>; N]) -> ([Matrix; N], Origin) {
 
 /// Stores a kernel's outputs, in the memory of `inputs` where nobody else holds it. The kernel
 /// sees `inputs` and then `extra`.
+#[allow(clippy::result_large_err)]
 pub fn overwrite<const N: usize, const M: usize>(
     shape: [usize; 2],
     inputs: [Matrix; N],
