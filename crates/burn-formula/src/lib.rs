@@ -38,7 +38,7 @@ pub use evaluate::{
 pub use formula::{Formula, Map, Product};
 #[cfg(feature = "wgpu")]
 pub use gpu::kernel_launches;
-pub use matrix::{as_matrix, repeated, reshaped, widened, working_dtype};
+pub use matrix::{as_matrix, column_indices, repeated, reshaped, widened, working_dtype};
 pub use noise::{Noise, NoiseScope, perturb};
 pub use plain::log_softmax;
 pub use real::{Operand, Real};

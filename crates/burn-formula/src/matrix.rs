@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use burn::tensor::kind::Basic;
-use burn::tensor::{DType, Shape};
+use burn::tensor::{DType, Device, Shape, TensorData};
 
 /// `tensor` with its last axis as columns and all the others as rows.
 pub fn as_matrix<const D: usize>(tensor: Tensor<D>) -> Tensor<2> {
@@ -65,4 +65,10 @@ pub(crate) fn common_shape(shapes: impl IntoIterator<Item = [usize; 2]>) -> [usi
             _ => panic!("shapes {common:?} and {shape:?} do not fit each other"),
         })
     })
+}
+
+/// `0, 1, 2, …` as `[1, width]`. Under fusion, Burn's `arange` takes time in the square of that.
+pub fn column_indices(width: usize, device: &Device, dtype: DType) -> Tensor<2> {
+    let indices = (0..width).map(|column| column as f32).collect();
+    Tensor::from_data(TensorData::new(indices, [1, width]), (device, dtype))
 }

@@ -4,6 +4,7 @@ use burn::grad_clipping::GradientClippingConfig;
 use burn::module::{Module, Param};
 use burn::optim::momentum::MomentumConfig;
 use burn::optim::{AdamConfig, AdamWConfig, GradientsParams, ModuleOptimizer, SgdConfig};
+use burn::store::ModuleRecord;
 use burn::tensor::DType;
 use burn_losses_tests::{assert_close, device, tensor, values};
 use burn_regularization::*;
@@ -74,10 +75,12 @@ fn a_run_resumes_from_its_checkpoint_exactly() {
     let optimizers = || all_optimizers(&config.init(&Network::new()));
     for (mut optimizer, fresh) in optimizers().into_iter().zip(optimizers()) {
         let model = Network::new().trained(&mut optimizer, 3);
-        let (record, state) = (model.clone().into_record(), optimizer.into_bytes().unwrap());
+        let record = model.clone().into_record().into_bytes().unwrap();
+        let state = optimizer.into_bytes().unwrap();
         let want = model.trained(&mut optimizer, 3).parameters();
         let mut resumed = fresh.from_bytes(state).unwrap();
-        let got = Network::new().load_record(record).trained(&mut resumed, 3).parameters();
+        let loaded = Network::new().load_record(ModuleRecord::from_bytes(record).unwrap());
+        let got = loaded.trained(&mut resumed, 3).parameters();
         assert_eq!(got, want);
     }
 }

@@ -41,7 +41,14 @@ fn top_bits(key: Key, count: usize, device: &Device) -> Tensor<1, Int> {
         true => DType::I64,
         false => DType::I32,
     };
-    let positions = Tensor::arange(0..count as i64, (device, dtype));
+    let run = count.isqrt().max(1);
+    let [starts, offsets] = [(count.div_ceil(run), run), (run, 1)].map(|(length, step)| {
+        let values: Vec<_> = (0..length).map(|at| (at * step) as i64).collect();
+        Tensor::<1, Int>::from_data(values.as_slice(), (device, dtype))
+    });
+    // Under fusion, `arange` is a running sum whose time grows with the square of its length.
+    let positions = starts.unsqueeze_dim::<2>(1) + offsets.unsqueeze_dim(0);
+    let positions = positions.flatten::<1>(0, 1).narrow(0, 0, count);
     shifted(key.child(0).hash(positions), 32 - Key::UNIFORM_BITS)
 }
 

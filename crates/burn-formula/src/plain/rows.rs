@@ -4,10 +4,11 @@ use std::cell::LazyCell;
 use std::ops::Deref;
 
 use burn::Tensor;
-use burn::tensor::{Bool, Int};
+use burn::tensor::{Bool, DType, Int};
 
 use super::number::Tape;
 use super::{absent, cleared, nothing, weighed};
+use crate::column_indices;
 use crate::{Cell, Real, Row, RowFormula, RowInputs, View, Weighting};
 
 pub fn rowwise<F: RowFormula<K>, const K: usize>(
@@ -50,7 +51,7 @@ pub fn rowwise<F: RowFormula<K>, const K: usize>(
             let terms = formula.terms(Cell {
                 score: tape.number(seen.clone()),
                 target,
-                column: tape.number(columns(&seen).float().cast(seen.dtype())),
+                column: tape.number(column_indices(seen.dims()[1], &seen.device(), seen.dtype())),
                 setting: inputs.settings.clone().map_or(one, |all| tape.number(all)),
             });
             let sums = terms.map(|term| tape.number(term.repeated([rows, width]).sum_dim(1)));
@@ -94,8 +95,7 @@ pub fn log_softmax(scores: Tensor<2>) -> Tensor<2> {
 }
 
 fn columns(scores: &Tensor<2>) -> Tensor<2, Int> {
-    let width = scores.dims()[1];
-    Tensor::<1, Int>::arange(0..width as i64, &scores.device()).reshape([1, width])
+    column_indices(scores.dims()[1], &scores.device(), DType::F32).int()
 }
 
 fn is_column(columns: &Tensor<2, Int>, chosen: Tensor<2, Int>) -> Tensor<2, Bool> {

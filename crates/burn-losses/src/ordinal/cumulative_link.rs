@@ -1,10 +1,10 @@
 use burn::Tensor;
 use burn::config::Config;
 use burn::module::{Module, Param};
-use burn::tensor::{DType, Device, TensorData};
+use burn::tensor::{DType, Device};
 use burn_formula::setting::{self, Checked};
 use burn_formula::{Formula, Real, Weighting};
-use burn_formula::{as_matrix, elementwise, look_up, widened, working_dtype};
+use burn_formula::{as_matrix, column_indices, elementwise, look_up, widened, working_dtype};
 
 use super::distribution::{LevelDistribution, stop_and_pass_costs};
 use crate::batch::{Batch, Loss};
@@ -112,9 +112,8 @@ impl CumulativeLinkLoss {
     /// Both are `[levels − 1]`.
     fn cuts_and_gap_costs(&self, dtype: DType) -> [Tensor<1>; 2] {
         let spacing = as_matrix(self.spacing.val().cast(dtype));
-        let columns = (0..self.config.levels - 1).map(|column| column as f32).collect();
-        let columns = TensorData::new(columns, spacing.dims());
-        let inputs = [spacing.clone(), Tensor::from_data(columns, (&spacing.device(), dtype))];
+        let columns = column_indices(self.config.levels - 1, &spacing.device(), dtype);
+        let inputs = [spacing, columns];
         [
             elementwise(Step, inputs.clone(), Weighting::each()).cumsum(0),
             elementwise(GapCost, inputs, Weighting::each()),

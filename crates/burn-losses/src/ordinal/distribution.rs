@@ -1,7 +1,9 @@
 use burn::Tensor;
 use burn::tensor::{Int, TensorData};
 use burn_formula::setting::{self, or_panic};
-use burn_formula::{Map, Real, as_matrix, log_softmax, repeated, reshaped, widened};
+use burn_formula::{
+    Map, Real, as_matrix, column_indices, log_softmax, repeated, reshaped, widened,
+};
 
 /// A running sum of probabilities that should reach a quantile exactly may fall this far short.
 const ROUNDING: f64 = 1e-6;
@@ -56,12 +58,8 @@ impl<const D: usize> LevelDistribution<D> {
     fn from_matrix(probabilities: Tensor<2>, mut dims: [usize; D]) -> Self {
         let levels = probabilities.dims()[1];
         dims[D - 1] = levels;
-        let values = Tensor::<1, Int>::arange(0..levels as i64, &probabilities.device()).float();
-        Self {
-            values: values.cast(probabilities.dtype()).reshape([1, levels]),
-            probabilities,
-            dims,
-        }
+        let values = column_indices(levels, &probabilities.device(), probabilities.dtype());
+        Self { values, probabilities, dims }
     }
 
     /// Gives the levels their values, such as 1 to 5 stars.

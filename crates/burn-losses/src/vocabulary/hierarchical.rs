@@ -169,6 +169,12 @@ pub(super) fn sum_of_log_losses(table: &Table, batch: Batch, bags: Bags) -> Tens
         }
     }
 
+    // wgpu cannot work on a matrix with no rows. These zeros are tied to the same inputs.
+    if (0..bags.len()).all(|bag| bags.entries(bag).next().is_none()) {
+        let hidden = batch.counting_scores();
+        let zeros = (table.weighted_sums(bags).cast(hidden.dtype()) * hidden).sum_dim(1);
+        return elementwise(crate::terms::Itself, [zeros], batch.weighting);
+    }
     let totals = Arc::new(bags.totals());
     let logits = table.dots(batch.counting_scores(), bags);
     let shape = logits.dims();
