@@ -175,6 +175,22 @@ pub fn map<F: Map<N, M>, const N: usize, const M: usize>(
     plain::map(formula, inputs)
 }
 
+/// [`map`], and from the same pass the [`sums`] of its first output's squares.
+pub fn map_with_squares<F: Map<N, M>, const N: usize, const M: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+    axis: Axis,
+) -> ([Tensor<2>; M], Tensor<2>) {
+    let inputs = alike(inputs);
+    #[cfg(feature = "flex")]
+    if fast::applies([], &inputs) {
+        return fast::map_with_squares(formula, inputs, axis);
+    }
+    let outputs = plain::map(formula, inputs);
+    let [squares] = sums(crate::Product, [outputs[0].clone(), outputs[0].clone()], axis);
+    (outputs, squares)
+}
+
 /// The outputs of `formula`, summed. The fast path applies when no input needs a gradient.
 pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
     formula: F,

@@ -33,7 +33,8 @@ pub mod table;
 pub use bags::{Bags, dots, read_rows, weighted_sums, write_rows};
 pub use device::{backend_name, is_host, is_tracked, named_device, with_plain_path};
 pub use evaluate::{
-    Axis, Weighting, elementwise, look_up, map, rowwise, rowwise_of_layer, sums, with_gradient,
+    Axis, Weighting, elementwise, look_up, map, map_with_squares, rowwise, rowwise_of_layer, sums,
+    with_gradient,
 };
 pub use formula::{Formula, Map, Product};
 #[cfg(feature = "wgpu")]

@@ -115,13 +115,18 @@ impl Limits {
     }
 
     pub fn scale_units(&self, weights: Tensor<2>, units: Axis) -> Tensor<2> {
-        let Some([least, most]) = self.norm else {
-            return weights;
-        };
-        let [factors] = map(Factor { least, most }, [squared_norms(weights.clone(), units)]);
-        let [weights] = map(burn_formula::Product, [weights, factors]);
-        weights
+        match self.norm {
+            Some(norms) => scaled(weights.clone(), squared_norms(weights, units), norms),
+            None => weights,
+        }
     }
+}
+
+/// `weights`, whose units have these squared norms, with each norm from `least` to `most`.
+pub fn scaled(weights: Tensor<2>, squares: Tensor<2>, [least, most]: [f64; 2]) -> Tensor<2> {
+    let [factors] = map(Factor { least, most }, [squares]);
+    let [weights] = map(burn_formula::Product, [weights, factors]);
+    weights
 }
 
 impl Formula<1> for Limits {

@@ -7,9 +7,9 @@ use super::buffer::{Matrix, Output, tensor_of};
 use super::kernels::{Kernel, Outputs, Scaled, Weighed};
 use super::node::{Origin, constant};
 use super::source::Source;
-use super::sweep::{Block, Sink, Sweep};
+use super::sweep::{Block, Sink, Sums, Sweep};
 use crate::matrix::common_shape;
-use crate::{Axis, Formula, Map, Weighting};
+use crate::{Axis, Formula, Map, Product, Weighting};
 
 type BlockKernel<'a> = &'a (dyn Fn(Block) + Sync);
 
@@ -73,6 +73,23 @@ pub fn map<F: Map<N, M>, const N: usize, const M: usize>(
     overwrite(shape, inputs, &[], kernel).map(|output| origin.constant(output))
 }
 
+pub fn map_with_squares<F: Map<N, M>, const N: usize, const M: usize>(
+    formula: F,
+    inputs: [Tensor<2>; N],
+    axis: Axis,
+) -> ([Tensor<2>; M], Tensor<2>) {
+    let (inputs, origin) = constants(inputs);
+    let shape = common_shape(inputs.iter().map(|input| input.shape));
+    let kernel = &|block: Block| {
+        Outputs(formula).run(block);
+        let first = [block.outputs[0].cast_const(); 2];
+        Outputs(Product).run(Block { inputs: &first, outputs: &block.outputs[M..], ..block });
+    };
+    let (outputs, mut sums) = overwrite_and_sum(shape, inputs, &[], Some(axis), kernel);
+    let squares = tensor_of(std::mem::take(&mut sums[M]), sums_shape(shape, axis));
+    (outputs.map(|output| origin.constant(output)), origin.constant(squares))
+}
+
 /// The tensors' values, and the device of the first.
 fn constants<const N: usize>(inputs: [Tensor<2>; N]) -> ([Matrix; N], Origin) {
     let mut first = None;
@@ -86,13 +103,24 @@ fn constants<const N: usize>(inputs: [Tensor<2>; N]) -> ([Matrix; N], Origin) {
 
 /// Stores a kernel's outputs, in the memory of `inputs` where nobody else holds it. The kernel
 /// sees `inputs` and then `extra`.
-#[allow(clippy::result_large_err)]
 pub fn overwrite<const N: usize, const M: usize>(
     shape: [usize; 2],
     inputs: [Matrix; N],
     extra: &[Source],
     kernel: BlockKernel,
 ) -> [FlexTensor; M] {
+    overwrite_and_sum(shape, inputs, extra, None, kernel).0
+}
+
+/// The same for a kernel that, given an axis, has one more output to be summed.
+#[allow(clippy::result_large_err)]
+fn overwrite_and_sum<const N: usize, const M: usize>(
+    shape: [usize; 2],
+    inputs: [Matrix; N],
+    extra: &[Source],
+    axis: Option<Axis>,
+    kernel: BlockKernel,
+) -> ([FlexTensor; M], Sums) {
     let (mut outputs, mut recycled) = ([const { None }; M], 0);
     let inputs = inputs.map(|input| {
         if recycled == M || input.shape != shape {
@@ -110,9 +138,10 @@ pub fn overwrite<const N: usize, const M: usize>(
         Err(kept) => Source::of(kept, shape),
     });
     let sources: Vec<_> = sources.chain(extra.iter().cloned()).collect();
-    Sweep { shape, sources: &sources, sinks: &outputs.each_ref().map(Sink::Store), kernel }.run();
+    let sinks: Vec<_> = outputs.iter().map(Sink::Store).chain(axis.map(Sink::Sum)).collect();
+    let sums = Sweep { shape, sources: &sources, sinks: &sinks, kernel }.run();
     // SAFETY: a sweep fills its stores.
-    outputs.map(|output| unsafe { output.finish(shape) })
+    (outputs.map(|output| unsafe { output.finish(shape) }), sums)
 }
 
 pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
@@ -129,10 +158,14 @@ pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
         kernel: &|block| Outputs(formula).run(block),
     }
     .run();
-    let sum_shape = match axis {
+    let shape = sums_shape(shape, axis);
+    std::array::from_fn(|at| origin.constant(tensor_of(std::mem::take(&mut sums[at]), shape)))
+}
+
+fn sums_shape([rows, width]: [usize; 2], axis: Axis) -> [usize; 2] {
+    match axis {
         Axis::Whole => [1, 1],
-        Axis::EachRow => [shape[0], 1],
-        Axis::EachColumn => [1, shape[1]],
-    };
-    std::array::from_fn(|at| origin.constant(tensor_of(std::mem::take(&mut sums[at]), sum_shape)))
+        Axis::EachRow => [rows, 1],
+        Axis::EachColumn => [1, width],
+    }
 }

@@ -22,7 +22,7 @@ use burn::tensor::{DType, Device};
 
 use crate::device::fast_path_allowed;
 pub(crate) use bags::{attach, dots, weighted_sums, write_rows};
-pub(crate) use elementwise::{elementwise, map, sums};
+pub(crate) use elementwise::{elementwise, map, map_with_squares, sums};
 pub(crate) use half::widened;
 pub(crate) use look_up::look_up;
 pub(crate) use node::with_gradient;

@@ -4,7 +4,7 @@ use burn::grad_clipping::GradientClippingConfig;
 use burn::optim::{AdamState, AdaptiveMomentumState, LearningRate, ModuleOptimizer, Optimizer};
 use burn::tensor::Device;
 use burn_formula::setting::{self, Checked, SettingError, or_panic};
-use burn_formula::{Axis, Map, Real, map};
+use burn_formula::{Axis, Map, Real};
 
 use super::step::{Step, flushed};
 use super::table::Adagrad;
@@ -124,10 +124,10 @@ impl Optimizer for Adam {
                 + step.penalty.l_infinity / (rows * columns),
         };
         let (weights, mean, mean_square, step_sizes) = if step.penalty.is_separable() {
-            let [weights, mean, mean_square] = map(update, inputs);
+            let [weights, mean, mean_square] = step.run(update, inputs);
             (weights, mean, mean_square, None)
         } else {
-            let [weights, mean, mean_square, step_sizes] = map(update, inputs);
+            let [weights, mean, mean_square, step_sizes] = step.run(update, inputs);
             (weights, mean, mean_square, Some(step_sizes))
         };
         let weights = step.finish(weights, || step_sizes.expect("kept for such a penalty"));

@@ -5,7 +5,7 @@ use burn::optim::momentum::MomentumConfig;
 use burn::optim::{LearningRate, ModuleOptimizer, Optimizer, RecordState, StateSink, StateSource};
 use burn::tensor::Device;
 use burn_formula::setting::{self, Checked, SettingError, or_panic};
-use burn_formula::{Formula, Map, Real, map, working_dtype};
+use burn_formula::{Formula, Map, Real, working_dtype};
 
 use super::step::{Step, flushed};
 use super::{check_clipping, proximal};
@@ -128,7 +128,7 @@ impl Optimizer for Sgd {
 
         let (weights, state) = match &self.config.momentum {
             None => {
-                let [weights] = map(descent, [weights, gradient]);
+                let [weights] = step.run(descent, [weights, gradient]);
                 (weights, None)
             }
             Some(config) => {
@@ -142,7 +142,7 @@ impl Optimizer for Sgd {
                 };
                 let velocity =
                     state.map_or_else(|| gradient.zeros_like(), |s| units.matrix(s.velocity));
-                let [weights, velocity] = map(update, [weights, velocity, gradient]);
+                let [weights, velocity] = step.run(update, [weights, velocity, gradient]);
                 let velocity = units.restore(velocity, dims);
                 (weights, Some(SgdState { time, velocity }))
             }

@@ -1,10 +1,10 @@
 //! The part of a step that the proximal optimizers share: decay, penalty and constraints.
 
 use burn::Tensor;
-use burn_formula::{Axis, Real};
+use burn_formula::{Axis, Map, Real, map, map_with_squares};
 
 use crate::Penalty;
-use crate::constraint::Limits;
+use crate::constraint::{Limits, scaled};
 use crate::regularizer::Treatment;
 use crate::units::Units;
 
@@ -52,17 +52,29 @@ impl Step {
         (self.limits.bound(weight), step_size)
     }
 
-    /// All that needs whole units. `step_sizes` is called only for a penalty that does.
-    pub fn finish(
+    /// Runs an update whose first output is the weights. Unless a penalty has yet to act on whole
+    /// units, the same pass finds their norms, and they are brought within their limits.
+    pub fn run<const N: usize, const M: usize>(
         &self,
-        mut weights: Tensor<2>,
-        step_sizes: impl FnOnce() -> Tensor<2>,
-    ) -> Tensor<2> {
-        if !self.penalty.is_separable() {
-            weights = (self.penalty).shrink_together(weights, step_sizes(), self.direction);
-            weights = self.limits.bound_weights(weights);
+        update: impl Map<N, M>,
+        inputs: [Tensor<2>; N],
+    ) -> [Tensor<2>; M] {
+        let Some(norms) = self.limits.norm.filter(|_| self.penalty.is_separable()) else {
+            return map(update, inputs);
+        };
+        let (mut outputs, squares) = map_with_squares(update, inputs, self.direction);
+        outputs[0].inplace(|weights| scaled(weights, squares, norms));
+        outputs
+    }
+
+    /// What is left after [`Self::run`] for a penalty that needs whole units. `step_sizes` is
+    /// called only for one.
+    pub fn finish(&self, weights: Tensor<2>, step_sizes: impl FnOnce() -> Tensor<2>) -> Tensor<2> {
+        if self.penalty.is_separable() {
+            return weights;
         }
-        self.limits.scale_units(weights, self.direction)
+        let weights = self.penalty.shrink_together(weights, step_sizes(), self.direction);
+        self.limits.scale_units(self.limits.bound_weights(weights), self.direction)
     }
 }
 

@@ -134,8 +134,8 @@ impl TableOptimizer {
 
         let row_rates = rates.clone().unwrap_or_else(|| Tensor::ones([1, 1], (&device, dtype)));
         table.commit(shrinkage, rates, |rows, gradient| {
-            let [rows] = map(Descent { step, lr }, [rows, clipped(gradient), row_rates]);
-            step.finish(rows, || unreachable!("a table's penalty is separable"))
+            let [rows] = step.run(Descent { step, lr }, [rows, clipped(gradient), row_rates]);
+            rows
         });
         Squares(squares)
     }
