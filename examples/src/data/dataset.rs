@@ -146,6 +146,12 @@ impl Dataset {
         rest.sort_unstable();
 
         let encoder = Encoder::learn(&data, &rest, &roles, MOST_TEXT_WEIGHTS / target.names.len())?;
+        let shape = encoder.shape();
+        ensure!(
+            shape.numbers + shape.terms > 0,
+            "{}: no word is in more than one training row, so there is nothing to learn from",
+            data.name
+        );
         let part = |sheet: &Sheet, rows: &[usize]| -> Result<Part> {
             Ok(Part {
                 features: Arc::new(encoder.encode(sheet, rows)?),

@@ -56,3 +56,10 @@ fn input_past_a_limit_is_refused() {
         &["limit of 2 GiB"],
     );
 }
+
+#[test]
+fn text_without_words_is_refused() {
+    let shop = Workshop::new();
+    shop.write("data", "text,stars\n".to_string() + &",1\n,2\n".repeat(10));
+    shop.assert_refused(rating::run, "--data @data --text text", &["data", "no word"]);
+}
