@@ -42,6 +42,7 @@ def training(drop: float, strength: float, max_norm: float | None = None) -> Op:
 
 OPS: dict[str, Op] = {
     "training_step": training(0.2, 1e-5),
+    "training_step/unfused": training(0.2, 1e-5),
     "training_step/unregularized": training(0.0, 0.0),
     "training_step/max_norm": training(0.2, 1e-5, max_norm=0.7),
     # PyTorch has no trainer of its own, so this is its bare loop.

@@ -34,6 +34,14 @@ pub const OPS: &[Op] = &[
         Contest::new(ours, stepping(burn, AdamConfig::new().init(), data, burns_loss))
             .agreeing(Agreement::Statistical)
     }),
+    op("training_step/unfused", SHAPE, |setup| {
+        let [model] = networks(setup, DROP);
+        let (optimizer, data) = (adam(&model, elastic_net()), batches(setup));
+        let ours = stepping(model, optimizer, data, |model, (images, labels)| {
+            cross_entropy(model.unfused_scores(images, |x| model.dropout.forward(x)), labels)
+        });
+        Contest::alone(ours).agreeing(Agreement::Statistical)
+    }),
     op("training_step/unregularized", SHAPE, |setup| alone(setup, 0.0, RegularizerConfig::new())),
     op("training_step/max_norm", SHAPE, |setup| {
         alone(setup, DROP, elastic_net().constrain(Constraint::MaxNorm(0.7)))
@@ -50,25 +58,24 @@ struct Network {
 }
 
 impl Network {
-    fn scores(&self, images: Tensor<2>, dropout: impl Fn(Tensor<2>) -> Tensor<2>) -> Tensor<2> {
-        let hidden =
-            self.layers[..2].iter().fold(images, |x, layer| dropout(relu(layer.forward(x))));
+    fn unfused_scores(&self, x: Tensor<2>, dropout: impl Fn(Tensor<2>) -> Tensor<2>) -> Tensor<2> {
+        let hidden = self.layers[..2].iter().fold(x, |x, layer| dropout(relu(layer.forward(x))));
         self.layers[2].forward(hidden)
     }
 
     fn loss(&self, (images, labels): Batch) -> ClassificationOutput {
-        let scores = self.scores(images, |x| self.dropout.forward(x));
-        let loss = CrossEntropyLossConfig::new().init().forward(
-            scores.clone(),
-            labels.clone(),
-            Reduction::Mean,
-        );
-        ClassificationOutput::new(loss, scores, labels)
+        let through = |x, layer: &Linear| self.dropout.forward(layer.forward_relu(x));
+        let scores = self.layers[2].forward_fused(self.layers[..2].iter().fold(images, through));
+        ClassificationOutput::new(cross_entropy(scores.clone(), labels.clone()), scores, labels)
     }
 }
 
+fn cross_entropy(scores: Tensor<2>, labels: Tensor<1, Int>) -> Tensor<1> {
+    CrossEntropyLossConfig::new().init().forward(scores, labels, Reduction::Mean)
+}
+
 fn burns_loss(model: &Network, (images, labels): Batch) -> Tensor<1> {
-    let scores = model.scores(images, |x| nn::DropoutConfig::new(DROP).init().forward(x));
+    let scores = model.unfused_scores(images, |x| nn::DropoutConfig::new(DROP).init().forward(x));
     let loss =
         nn::loss::CrossEntropyLossConfig::new().init(&scores.device()).forward(scores, labels);
     let weights = model.layers.iter().map(|layer| layer.weight.val());

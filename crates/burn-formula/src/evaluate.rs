@@ -1,11 +1,13 @@
 //! The entry points, each of which picks the fast path or the plain one.
 
 use burn::Tensor;
+use burn::tensor::activation::relu;
+use burn::tensor::module::linear;
 
 #[cfg(feature = "flex")]
 use crate::fast;
-use crate::matrix::{alike, common_shape, widened};
-use crate::{Formula, Layer, Map, RowFormula, RowInputs, plain};
+use crate::matrix::{alike, as_matrix, common_shape, reshaped, widened};
+use crate::{Formula, Layer, Map, Product, RowFormula, RowInputs, plain};
 
 /// What becomes of a formula's values.
 #[derive(Clone, Debug)]
@@ -49,7 +51,8 @@ pub enum Axis {
 
 /// The differentiable values of `formula`, in row-major order, or their sum.
 ///
-/// The first input has the full shape. The fast path applies when it alone needs a gradient.
+/// The first input has the full shape. The fast path applies when it alone needs a gradient, but
+/// see [`Formula::HAS_MORE_VARIABLES`].
 pub fn elementwise<F: Formula<N>, const N: usize>(
     formula: F,
     inputs: [Tensor<2>; N],
@@ -60,8 +63,13 @@ pub fn elementwise<F: Formula<N>, const N: usize>(
     let shapes = inputs.iter().chain(&weighting.weights).map(Tensor::dims);
     assert_eq!(common_shape(shapes), inputs[0].dims());
     #[cfg(feature = "flex")]
-    if fast::applies(&inputs[..1], inputs[1..].iter().chain(&weighting.weights)) {
-        return fast::elementwise(formula, inputs, weighting);
+    {
+        let (inputs_so_far, more) = inputs.split_at(if F::HAS_MORE_VARIABLES { 2 } else { N });
+        let constants = inputs_so_far[1..].iter().chain(&weighting.weights);
+        assert!(more.iter().all(|variable| variable.dims() == inputs[0].dims()));
+        if fast::applies(inputs[..1].iter().chain(more), constants) {
+            return fast::elementwise(formula, inputs, weighting);
+        }
     }
     plain::elementwise(formula, inputs, weighting)
 }
@@ -84,7 +92,7 @@ pub fn rowwise<F: RowFormula<K>, const K: usize>(
 }
 
 /// [`rowwise`] on the scores that `layer` gives for `inputs.scores`, which are never all held at
-/// once. The formula has one target for each row, and no running sum.
+/// once. The formula has one target for each row, and sees log-probabilities.
 ///
 /// On the plain path, autodiff does hold them if the values are not summed.
 pub fn rowwise_of_layer<F: RowFormula<K> + 'static, const K: usize>(
@@ -93,7 +101,7 @@ pub fn rowwise_of_layer<F: RowFormula<K> + 'static, const K: usize>(
     layer: Layer,
     weighting: Weighting,
 ) -> Tensor<1> {
-    assert!(!F::TARGET_PER_CELL && F::VIEW != crate::View::CumulativeProbabilities);
+    assert!(!F::TARGET_PER_CELL && F::VIEW == crate::View::LogProbabilities);
     let [depth, width] = layer.weights.dims();
     let (inputs, weighting) = checked(inputs, weighting, width, false);
     assert_eq!(inputs.scores.dims()[1], depth);
@@ -137,6 +145,23 @@ fn constants<'a>(
     inputs.settings.iter().chain(&weighting.weights).chain([&inputs.targets])
 }
 
+/// `input · weights + bias`, through a ReLU if it is `rectified`. The fast path applies to f32.
+pub fn dense<const D: usize>(
+    input: Tensor<D>,
+    weights: Tensor<2>,
+    bias: Option<Tensor<1>>,
+    rectified: bool,
+) -> Tensor<D> {
+    let [depth, width] = weights.dims();
+    assert!(input.dims()[D - 1] == depth && bias.iter().all(|bias| bias.dims() == [width]));
+    #[cfg(feature = "flex")]
+    if fast::applies([&input], []) && fast::applies([&weights], []) && fast::applies(&bias, []) {
+        return fast::dense(input, weights, bias, rectified);
+    }
+    let scores = linear(input, weights, bias);
+    if rectified { relu(scores) } else { scores }
+}
+
 /// 0, whose gradient by `input` is `gradient`.
 pub fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> {
     assert_eq!(input.dims(), gradient.dims());
@@ -159,36 +184,57 @@ pub fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
     plain::look_up(table, places, offset)
 }
 
-/// The outputs of `formula` for each element.
+/// The outputs of `formula` for each element. Inputs that are not matrices have one shape.
 ///
 /// The fast path applies when no input needs a gradient. It writes over inputs that nobody else
 /// holds.
-pub fn map<F: Map<N, M>, const N: usize, const M: usize>(
+pub fn map<F: Map<N, M>, const N: usize, const M: usize, const D: usize>(
     formula: F,
-    inputs: [Tensor<2>; N],
-) -> [Tensor<2>; M] {
+    inputs: [Tensor<D>; N],
+) -> [Tensor<D>; M] {
+    assert!(D == 2 || inputs[1..].iter().all(|input| input.dims() == inputs[0].dims()));
     let inputs = alike(inputs);
     #[cfg(feature = "flex")]
     if fast::applies([], &inputs) {
         return fast::map(formula, inputs);
     }
-    plain::map(formula, inputs)
+    let dims = inputs[0].dims();
+    plain::map(formula, inputs.map(as_matrix)).map(|output| match D {
+        2 => Tensor::from_bridge(output.into_bridge()),
+        _ => reshaped(output, dims),
+    })
 }
 
-/// [`map`], and from the same pass the [`sums`] of its first output's squares.
-pub fn map_with_squares<F: Map<N, M>, const N: usize, const M: usize>(
+/// `weights`, with each row or column multiplied by `factor` of the sum of its squares.
+pub fn rescaled(weights: Tensor<2>, units: Axis, factor: impl Formula<1>) -> Tensor<2> {
+    assert!(units != Axis::Whole);
+    let weights = widened(weights);
+    #[cfg(feature = "flex")]
+    if fast::applies([], [&weights]) {
+        return fast::rescaled(weights, units, factor);
+    }
+    let [squares] = sums(Product, [weights.clone(), weights.clone()], units);
+    let [factors] = map(factor, [squares]);
+    let [weights] = map(Product, [weights, factors]);
+    weights
+}
+
+/// [`map`], with the first output [`rescaled`] while it is still in the cache.
+pub fn map_rescaled<F: Map<N, M>, const N: usize, const M: usize>(
     formula: F,
     inputs: [Tensor<2>; N],
-    axis: Axis,
-) -> ([Tensor<2>; M], Tensor<2>) {
+    units: Axis,
+    factor: impl Formula<1>,
+) -> [Tensor<2>; M] {
+    assert!(units != Axis::Whole);
     let inputs = alike(inputs);
     #[cfg(feature = "flex")]
     if fast::applies([], &inputs) {
-        return fast::map_with_squares(formula, inputs, axis);
+        return fast::map_rescaled(formula, inputs, units, factor);
     }
-    let outputs = plain::map(formula, inputs);
-    let [squares] = sums(crate::Product, [outputs[0].clone(), outputs[0].clone()], axis);
-    (outputs, squares)
+    let mut outputs = plain::map(formula, inputs);
+    outputs[0] = rescaled(outputs[0].clone(), units, factor);
+    outputs
 }
 
 /// The outputs of `formula`, summed. The fast path applies when no input needs a gradient.

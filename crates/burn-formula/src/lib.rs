@@ -8,7 +8,7 @@
 //!   gives value and slope, and enters Burn's graph as one node. It serves f32 and half precision
 //!   on Burn's default CPU back end.
 //!
-//! Every entry point takes matrices. An input may have one row or one column where the others
+//! Most entry points take matrices. An input may have one row or one column where the others
 //! have many, and is then repeated. Half precision is widened to f32, and results stay in f32.
 
 mod bags;
@@ -33,8 +33,8 @@ pub mod table;
 pub use bags::{Bags, dots, read_rows, weighted_sums, write_rows};
 pub use device::{backend_name, is_host, is_tracked, named_device, with_plain_path};
 pub use evaluate::{
-    Axis, Weighting, elementwise, look_up, map, map_with_squares, rowwise, rowwise_of_layer, sums,
-    with_gradient,
+    Axis, Weighting, dense, elementwise, look_up, map, map_rescaled, rescaled, rowwise,
+    rowwise_of_layer, sums, with_gradient,
 };
 pub use formula::{Formula, Map, Product};
 #[cfg(feature = "wgpu")]

@@ -51,8 +51,11 @@ pub fn widened<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
 }
 
 /// All of `inputs` in the working type of the first.
-pub(crate) fn alike<const N: usize>(inputs: [Tensor<2>; N]) -> [Tensor<2>; N] {
+pub(crate) fn alike<const N: usize, const D: usize>(inputs: [Tensor<D>; N]) -> [Tensor<D>; N] {
     let dtype = working_dtype(inputs[0].dtype());
+    if inputs.iter().all(|input| input.dtype() == dtype) {
+        return inputs;
+    }
     inputs.map(|input| if input.dtype() == dtype { input } else { widened(input).cast(dtype) })
 }
 

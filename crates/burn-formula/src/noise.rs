@@ -7,7 +7,7 @@ use burn::Tensor;
 
 #[cfg(feature = "flex")]
 use crate::fast;
-use crate::{Formula, plain, widened};
+use crate::{Formula, plain, reshaped, widened};
 
 /// Where a call of [`perturb`] gets its random numbers.
 #[derive(Clone, Copy, Debug)]
@@ -34,19 +34,22 @@ pub enum NoiseScope {
 
 /// `formula` of each element of `input` and `N − 1` independent uniform numbers in `(0, 1)`.
 ///
-/// The formula must be affine in its first input, whose value the backward pass does not keep.
-pub fn perturb<F: Formula<N> + Send + 'static, const N: usize>(
+/// `scope` sees the input as a matrix of this `shape`. The formula must be affine in its first
+/// input, whose value the backward pass does not keep.
+pub fn perturb<F: Formula<N> + Send + 'static, const N: usize, const D: usize>(
     formula: F,
-    input: Tensor<2>,
+    input: Tensor<D>,
+    shape: [usize; 2],
     noise: Noise,
     scope: NoiseScope,
-) -> Tensor<2> {
+) -> Tensor<D> {
     let input = widened(input);
     #[cfg(feature = "flex")]
     if fast::applies([&input], []) {
-        return fast::perturb(formula, input, noise, scope);
+        return fast::perturb(formula, input, shape, noise, scope);
     }
-    plain::perturb(formula, input, noise, scope)
+    let dims = input.dims();
+    reshaped(plain::perturb(formula, reshaped(input, shape), noise, scope), dims)
 }
 
 /// Names one stream of random numbers.

@@ -37,7 +37,7 @@ pub struct Cell<R> {
 pub struct Row<R, const K: usize> {
     /// The sum of each of [`RowFormula::terms`].
     pub sums: [R; K],
-    /// The row's target; 0 where each element has its own.
+    /// The row's target. Where each element has its own, this and the next two mean nothing.
     pub target: R,
     /// [`Cell::score`] in the column that `target` names, or the nearest one.
     pub score: R,

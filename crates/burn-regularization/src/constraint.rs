@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use burn_formula::setting::{self, Checked, or_panic};
-use burn_formula::{Axis, Formula, Real, map, sums};
+use burn_formula::{Axis, Formula, Real, map, rescaled, sums};
 use serde::{Deserialize, Serialize};
 
 use crate::units::Units;
@@ -88,14 +88,17 @@ impl Limits {
         min <= 0.0 && max >= 0.0 && holds(min) && holds(max)
     }
 
-    pub fn project<const D: usize>(&self, weights: Tensor<D>, units: Units) -> Tensor<D> {
-        if *self == Self::default() {
-            return weights;
+    pub fn project<const D: usize>(&self, mut weights: Tensor<D>, units: Units) -> Tensor<D> {
+        let dtype = weights.dtype();
+        if self.weight.is_some() {
+            [weights] = map(*self, [weights]);
         }
-        let (dims, dtype) = (weights.dims(), weights.dtype());
-        let matrix = self.bound_weights(units.matrix(weights));
-        let matrix = self.scale_units(matrix, units.direction(D));
-        units.restore(matrix, dims).cast(dtype)
+        if let Some(norms) = self.norm {
+            let dims = weights.dims();
+            let matrix = rescaled(units.matrix(weights), units.direction(D), IntoRange(norms));
+            weights = units.restore(matrix, dims);
+        }
+        weights.cast(dtype)
     }
 
     #[inline(always)]
@@ -105,28 +108,6 @@ impl Limits {
             None => weight,
         }
     }
-
-    pub fn bound_weights(&self, weights: Tensor<2>) -> Tensor<2> {
-        if self.weight.is_none() {
-            return weights;
-        }
-        let [weights] = map(*self, [weights]);
-        weights
-    }
-
-    pub fn scale_units(&self, weights: Tensor<2>, units: Axis) -> Tensor<2> {
-        match self.norm {
-            Some(norms) => scaled(weights.clone(), squared_norms(weights, units), norms),
-            None => weights,
-        }
-    }
-}
-
-/// `weights`, whose units have these squared norms, with each norm from `least` to `most`.
-pub fn scaled(weights: Tensor<2>, squares: Tensor<2>, [least, most]: [f64; 2]) -> Tensor<2> {
-    let [factors] = map(Factor { least, most }, [squares]);
-    let [weights] = map(burn_formula::Product, [weights, factors]);
-    weights
 }
 
 impl Formula<1> for Limits {
@@ -141,17 +122,15 @@ pub fn squared_norms(weights: Tensor<2>, units: Axis) -> Tensor<2> {
     squares
 }
 
+/// From a unit's squared norm, the factor that brings the norm between two bounds.
 #[derive(Clone, Copy)]
-struct Factor {
-    least: f64,
-    most: f64,
-}
+pub struct IntoRange(pub [f64; 2]);
 
-impl Formula<1> for Factor {
+impl Formula<1> for IntoRange {
     #[inline(always)]
     fn value<R: Real>(&self, [square]: [R; 1]) -> R {
         let norm = square.sqrt();
-        let allowed = norm.clamp(self.least, self.most);
+        let allowed = norm.clamp(self.0[0], self.0[1]);
         (allowed / norm).unless(norm.equals(0.0) | allowed.equals(norm), 1.0)
     }
 }

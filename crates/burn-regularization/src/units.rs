@@ -52,6 +52,12 @@ impl Units {
         (matrix.reshape([groups, units, before, after]).swap_dims(1, 2)).reshape(dims)
     }
 
+    /// The weights in each unit.
+    pub fn size(&self, dims: &[usize]) -> usize {
+        let [_, before, _, after] = self.blocks(dims);
+        before * after
+    }
+
     fn blocks(&self, dims: &[usize]) -> [usize; 4] {
         let product = |dims: &[usize]| dims.iter().product::<usize>();
         match self.axis {

@@ -3,9 +3,8 @@
 use burn::module::Param;
 use burn::nn::Linear;
 use burn::prelude::*;
-use burn::tensor::activation::relu;
 use burn_losses::{Bags, CumulativeLinkLoss, CumulativeLinkLossConfig, Table};
-use burn_regularization::{Dropout, DropoutConfig};
+use burn_regularization::{Dropout, DropoutConfig, FusedLinear};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
@@ -148,13 +147,8 @@ impl Network {
         let [_, outputs] = bias.dims();
         let mut parts = Vec::new();
         if let (Some(numbers), [hidden @ .., last]) = (inputs.numbers, &self.layers[..]) {
-            parts.push(
-                last.forward(
-                    hidden
-                        .iter()
-                        .fold(numbers, |x, layer| self.dropout.forward(relu(layer.forward(x)))),
-                ),
-            );
+            let through = |x, layer: &Linear| self.dropout.forward(layer.forward_relu(x));
+            parts.push(last.forward_fused(hidden.iter().fold(numbers, through)));
         }
         if let Some(table) = &self.terms {
             let scores = table.weighted_sums(inputs.terms);

@@ -88,7 +88,7 @@ fn bags_per_task(bags: &Bags, width: usize) -> usize {
 fn gathered(table: &Matrix, bags: &Bags, factors: &[f32]) -> FlexTensor {
     let width = table.shape[1];
     let (sums, task_bags) = (Output::fresh(bags.len() * width), bags_per_task(bags, width));
-    threads::run(bags.len().div_ceil(task_bags), &|task| {
+    threads::each(bags.len().div_ceil(task_bags), &|task| {
         auto_vectorized(
             #[inline(always)]
             || {

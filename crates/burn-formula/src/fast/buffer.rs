@@ -22,12 +22,13 @@ unsafe impl Sync for Matrix {}
 
 impl Matrix {
     pub fn new(tensor: FlexTensor, shape: [usize; 2]) -> Self {
-        assert_eq!(tensor.layout().num_elements(), shape[0] * shape[1]);
-        let tensor = match tensor.as_slice::<f32>() {
-            Some(_) => tensor,
-            None => untransposed(&tensor).unwrap_or_else(|| tensor.to_contiguous()),
+        let Some(values) = tensor.as_slice::<f32>() else {
+            assert_eq!(tensor.dtype(), DType::F32);
+            let copy = untransposed(&tensor).unwrap_or_else(|| tensor.to_contiguous());
+            return Self::new(copy, shape);
         };
-        let start = tensor.as_slice::<f32>().expect("it is contiguous f32").as_ptr();
+        assert_eq!(values.len(), shape[0] * shape[1]);
+        let start = values.as_ptr();
         Self { tensor, start, shape }
     }
 
@@ -42,9 +43,17 @@ impl Matrix {
         &self.values()[row * self.shape[1]..][..self.shape[1]]
     }
 
+    /// The tensor's own shape, which may have other axes than the matrix.
+    pub fn dims(&self) -> &Shape {
+        self.tensor.layout().shape()
+    }
+
     /// The matrix's memory, to be written over, if nobody else can see it.
     #[allow(clippy::result_large_err)]
     pub fn recycled(mut self) -> Result<Output, Self> {
+        if !self.tensor.is_unique() {
+            return Err(self);
+        }
         let count = self.values().len();
         match self.tensor.try_storage_mut::<f32>() {
             Some(storage) if storage.len() == count => Ok(Output {
@@ -58,7 +67,10 @@ impl Matrix {
     }
 
     pub fn into_tensor(self) -> FlexTensor {
-        self.tensor.reshape(self.shape.into())
+        match self.dims()[..] == self.shape {
+            true => self.tensor,
+            false => self.tensor.reshape(self.shape.into()),
+        }
     }
 }
 
@@ -125,6 +137,7 @@ impl Output {
     ///
     /// Every value must have been written.
     pub unsafe fn finish(self, shape: impl Into<Shape>) -> FlexTensor {
+        let shape = shape.into();
         match self.owner {
             Owner::Fresh(mut values) => {
                 unsafe { values.set_len(self.count) };
@@ -133,10 +146,11 @@ impl Output {
             #[cfg(target_os = "linux")]
             Owner::Large(pages) => FlexTensor::new(
                 unsafe { pages.into_bytes() },
-                Layout::contiguous(shape.into()),
+                Layout::contiguous(shape),
                 DType::F32,
             ),
-            Owner::Recycled(tensor) => tensor.with_layout(Layout::contiguous(shape.into())),
+            Owner::Recycled(tensor) if *tensor.layout().shape() == shape => tensor,
+            Owner::Recycled(tensor) => tensor.with_layout(Layout::contiguous(shape)),
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn widened<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
 /// Calls `fill` on zeroed parts of a new buffer, with the place of each part's first value.
 fn filled(count: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Output {
     let output = Output::fresh(count);
-    threads::run(count.div_ceil(TASK_SIZE), &|task| {
+    threads::each(count.div_ceil(TASK_SIZE), &|task| {
         let first = task * TASK_SIZE;
         // SAFETY: the part is this task's alone, and is written before it is read.
         let part = unsafe {

@@ -79,17 +79,29 @@ impl<F: Map<N, M>, const N: usize, const M: usize> Kernel<N, M> for Outputs<F> {
     }
 }
 
-/// A formula's value and, if `M` is 2, its slope by the first input, both times a scale.
+/// The first `M` of a formula's value and its slopes by each input but the second, times a scale.
 #[derive(Clone, Copy)]
 pub struct Scaled<F>(pub F, pub f32);
 
 impl<F: Formula<N>, const N: usize, const M: usize> Kernel<N, M> for Scaled<F> {
     #[inline(always)]
     fn vectors<S: Simd>(&self, inputs: [Lanes<S>; N]) -> [Lanes<S>; M] {
-        let result = self.0.value(duals(Dual::input(inputs[0], M == 2), inputs));
+        let result = self.0.value(duals(Dual::input(inputs[0], M > 1), inputs));
         let scale = inputs[0].constant(self.1);
         let mut outputs = [result.slope() * scale; M];
         outputs[0] = result.value * scale;
+        // Written out, since the compiler would not unroll a loop around a long formula.
+        macro_rules! slopes_by {
+            ($($input:literal)*) => {$(
+                if const { M > $input } {
+                    let mut duals = duals(Dual::fixed(inputs[0]), inputs);
+                    duals[$input % N] = Dual::input(inputs[$input % N], true);
+                    outputs[$input % M] = self.0.value(duals).slope() * scale;
+                }
+            )*};
+        }
+        slopes_by!(2 3 4);
+        const { assert!(M <= 5) };
         outputs
     }
 }

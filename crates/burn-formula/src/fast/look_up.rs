@@ -29,7 +29,7 @@ pub fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
     let part = move |task: usize| task * task_size..count.min((task + 1) * task_size);
 
     let found = Output::fresh(count);
-    threads::run(tasks, &|task| {
+    threads::each(tasks, &|task| {
         // SAFETY: the part is this task's alone.
         let found = unsafe { found.part(part(task).start, part(task).len()) };
         let (table, offset) = (table.values(), offset as f32);

@@ -2,6 +2,8 @@
 
 mod bags;
 mod buffer;
+mod crew;
+mod dense;
 mod elementwise;
 mod half;
 mod kernels;
@@ -10,6 +12,9 @@ mod node;
 mod noise;
 #[cfg(target_os = "linux")]
 mod pages;
+mod product;
+mod rescale;
+mod rewrite;
 mod rows;
 mod simd;
 mod source;
@@ -22,19 +27,21 @@ use burn::tensor::{DType, Device};
 
 use crate::device::fast_path_allowed;
 pub(crate) use bags::{attach, dots, weighted_sums, write_rows};
-pub(crate) use elementwise::{elementwise, map, map_with_squares, sums};
+pub(crate) use dense::dense;
+pub(crate) use elementwise::{elementwise, map, sums};
 pub(crate) use half::widened;
 pub(crate) use look_up::look_up;
 pub(crate) use node::with_gradient;
 pub(crate) use noise::perturb;
+pub(crate) use rescale::{map_rescaled, rescaled};
 pub(crate) use rows::{of_layer, rowwise};
 
 /// Whether all the tensors are f32 on the CPU back end, and `constants` need no gradient.
-pub(crate) fn applies<'a>(
-    variables: impl IntoIterator<Item = &'a Tensor<2>>,
-    constants: impl IntoIterator<Item = &'a Tensor<2>>,
+pub(crate) fn applies<'a, const D: usize>(
+    variables: impl IntoIterator<Item = &'a Tensor<D>>,
+    constants: impl IntoIterator<Item = &'a Tensor<D>>,
 ) -> bool {
-    let fits = |tensor: &Tensor<2>| tensor.dtype() == DType::F32 && is_on_flex(tensor);
+    let fits = |tensor: &Tensor<D>| tensor.dtype() == DType::F32 && is_on_flex(tensor);
     fast_path_allowed()
         && variables.into_iter().all(fits)
         && (constants.into_iter()).all(|tensor| fits(tensor) && !tensor.is_tracked())

@@ -5,8 +5,8 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 
 use super::buffer::{Matrix, tensor_of};
-use super::elementwise::overwrite;
 use super::kernels::{Kernel, Outputs, Weighed};
+use super::rewrite::overwrite;
 
 pub type Origin = crate::node::Origin<Flex>;
 
@@ -15,10 +15,23 @@ pub fn constant(tensor: Tensor<2>) -> Matrix {
     Origin::split(tensor).0
 }
 
+/// The values of tensors that need no gradient, and the device of the first.
+pub fn constants<const N: usize, const D: usize>(inputs: [Tensor<D>; N]) -> ([Matrix; N], Origin) {
+    let mut first = None;
+    let inputs = inputs.map(|input| {
+        let (values, origin) = Origin::split(input);
+        first.get_or_insert(origin);
+        values
+    });
+    (inputs, first.expect("a formula has an input"))
+}
+
 impl Origin {
-    pub fn split(tensor: Tensor<2>) -> (Matrix, Self) {
-        let shape = tensor.dims();
+    /// The last axis gives the matrix's columns.
+    pub fn split<const D: usize>(tensor: Tensor<D>) -> (Matrix, Self) {
         let (tensor, origin) = Self::unwrapped(tensor);
+        let dims = &tensor.layout().shape()[..];
+        let shape = [dims[..D - 1].iter().product(), dims[D - 1]];
         (Matrix::new(tensor, shape), origin)
     }
 

@@ -8,23 +8,24 @@ use burn::tensor::{DType, Device, Distribution};
 use pulp::{Simd, WithSimd};
 
 use super::buffer::Matrix;
-use super::elementwise::overwrite;
 use super::kernels::{AffineGradient, Kernel, Outputs};
 use super::node::Origin;
+use super::rewrite::overwrite;
 use super::simd::{Bits, Lanes, MAX_LANES, vectorized};
 use super::source::Source;
-use super::sweep::Block;
+use super::sweep::{Block, BlockKernel};
 use crate::noise::Key;
 use crate::{Formula, Noise, NoiseScope};
 
-pub fn perturb<F: Formula<N> + Send + 'static, const N: usize>(
+pub fn perturb<F: Formula<N> + Send + 'static, const N: usize, const D: usize>(
     formula: F,
-    input: Tensor<2>,
+    input: Tensor<D>,
+    shape: [usize; 2],
     noise: Noise,
     scope: NoiseScope,
-) -> Tensor<2> {
-    let (input, origin) = Origin::split(input);
-    let shape = input.shape;
+) -> Tensor<D> {
+    let (input, origin) = Origin::unwrapped(input);
+    let input = Matrix::new(input, shape);
     let key = match noise {
         Noise::Device => key_from_device(),
         Noise::Seeded { seed, step } => Key::new(seed, step),
@@ -47,7 +48,7 @@ fn with_noise(
     key: Key,
     scope: NoiseScope,
     input_count: usize,
-    kernel: &(dyn Fn(Block) + Sync),
+    kernel: BlockKernel,
 ) -> FlexTensor {
     let keys = (1..input_count).map(|index| key.child(index as u64));
     let per_row: Vec<_> = match scope {

@@ -5,14 +5,18 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::buffer::Output;
 use super::simd::MAX_LANES;
-use super::simd::slices::{add, sum};
+use super::simd::slices::{add, fold, sum};
 use super::source::{BLOCK_SIZE, Scratch, Source, row_parts};
 use super::threads::{self, TASK_SIZE};
 use crate::Axis;
 
 const MAX_OPERANDS: usize = 6;
+
+pub type Operands<T> = SmallVec<[T; MAX_OPERANDS]>;
 
 /// The sums of each sink; a store has none.
 pub type Sums = [Vec<f32>; MAX_OPERANDS];
@@ -30,6 +34,9 @@ pub struct Block<'a> {
     pub count: usize,
 }
 
+/// Writes every output of a block.
+pub type BlockKernel<'a> = &'a (dyn Fn(Block) + Sync);
+
 #[derive(Clone, Copy)]
 pub enum Sink<'a> {
     Store(&'a Output),
@@ -40,8 +47,7 @@ pub struct Sweep<'a> {
     pub shape: [usize; 2],
     pub sources: &'a [Source<'a>],
     pub sinks: &'a [Sink<'a>],
-    /// Writes every output of the block.
-    pub kernel: &'a (dyn Fn(Block) + Sync),
+    pub kernel: BlockKernel<'a>,
 }
 
 impl Sweep<'_> {
@@ -64,7 +70,12 @@ impl Sweep<'_> {
             return self.task(0..count);
         }
         let elements = |task: usize| task * task_size..count.min((task + 1) * task_size);
-        let partial = threads::run(count.div_ceil(task_size), &|task| self.task(elements(task)));
+        let tasks = count.div_ceil(task_size);
+        if self.sinks.iter().all(|sink| matches!(sink, Sink::Store(_))) {
+            threads::each(tasks, &|task| drop(self.task(elements(task))));
+            return Sums::default();
+        }
+        let partial = threads::run(tasks, &|task| self.task(elements(task)));
 
         std::array::from_fn(|index| {
             let Some(sink @ Sink::Sum(_)) = self.sinks.get(index) else { return Vec::new() };
@@ -91,11 +102,12 @@ impl Sweep<'_> {
         }
     }
 
-    fn task(&self, elements: Range<usize>) -> Sums {
+    /// The pass over `elements`, which nobody else may be working on.
+    pub fn task(&self, elements: Range<usize>) -> Sums {
         let width = self.shape[1];
         // A block adds to column sums in one run, past the last column. They are folded afterwards.
         let overhang = |sink: &Sink| match sink {
-            Sink::Sum(Axis::EachColumn) => BLOCK_SIZE.min(elements.len()),
+            Sink::Sum(Axis::EachColumn) if width > 1 => BLOCK_SIZE.min(elements.len()),
             _ => 0,
         };
         let mut sums = Sums::default();
@@ -137,6 +149,7 @@ impl Sweep<'_> {
                         output.copy_to_nonoverlapping(to.start().add(start), block.len());
                     },
                     Sink::Sum(Axis::Whole) => sums[0] += sum(values),
+                    Sink::Sum(Axis::EachColumn) if width == 1 => sums[0] += sum(values),
                     Sink::Sum(Axis::EachColumn) => add(&mut sums[start % width..], values),
                     Sink::Sum(Axis::EachRow) => {
                         let first_row = elements.start / width;
@@ -148,11 +161,8 @@ impl Sweep<'_> {
             }
         }
         for (sink, sums) in self.sinks.iter().zip(&mut sums) {
-            while overhang(sink) > 0 && sums.len() > width {
-                let half = sums.len().div_ceil(2).next_multiple_of(width);
-                let (kept, folded) = sums.split_at_mut(half);
-                add(kept, folded);
-                sums.truncate(half);
+            if overhang(sink) > 0 {
+                fold(sums, width);
             }
         }
         sums

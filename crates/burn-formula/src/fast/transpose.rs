@@ -15,7 +15,7 @@ pub fn untransposed(tensor: &FlexTensor) -> Option<FlexTensor> {
     let from = stored.as_slice::<f32>().filter(|values| !values.is_empty())?;
     let to = Output::fresh(rows * width);
     let task_rows = TASK_SIZE.div_ceil(width).next_multiple_of(TILE);
-    threads::run(rows.div_ceil(task_rows), &|task| {
+    threads::each(rows.div_ceil(task_rows), &|task| {
         for top in (task * task_rows..rows.min((task + 1) * task_rows)).step_by(TILE) {
             let height = TILE.min(rows - top);
             // SAFETY: these rows are this task's alone.

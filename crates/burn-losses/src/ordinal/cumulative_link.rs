@@ -127,21 +127,12 @@ impl Loss for CumulativeLinkLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
         batch.require_width(1, "one score places a sample among the cut points");
         let [cuts, gap_costs] = self.cuts_and_gap_costs(batch.targets.dtype());
-        let (scores, top) = (widened(batch.scores.clone()), (self.config.levels - 1) as f64);
         let of_level = |all, offset| look_up(all, batch.targets.clone(), offset);
-        let with_levels = |part| [part, batch.targets.clone()];
-        let below = with_levels(of_level(cuts.clone(), -1) - scores.clone());
-        let above = with_levels(scores - of_level(cuts, 0));
-        let gaps = with_levels(of_level(gap_costs, 0));
-        let ends =
-            elementwise(Cost { is_logit: true, free_level: 0.0 }, below, batch.weighting.clone())
-                + elementwise(
-                    Cost { is_logit: true, free_level: top },
-                    above,
-                    batch.weighting.clone(),
-                );
-        let allowed = Allowed::labels(self.config.levels);
-        ends + batch.guarding(Cost { is_logit: false, free_level: top }, gaps, allowed)
+        let (lower, upper) = (of_level(cuts.clone(), -1), of_level(cuts, 0));
+        let (scores, gap_costs) = (batch.scores.clone(), of_level(gap_costs, 0));
+        let inputs = [scores, batch.targets.clone(), lower, upper, gap_costs];
+        let top = (self.config.levels - 1) as f64;
+        batch.guarding(Cost { top }, inputs, Allowed::labels(self.config.levels))
     }
 
     fn ignore_index(&self) -> Option<i64> {
@@ -172,19 +163,21 @@ impl Formula<2> for GapCost {
     }
 }
 
-/// The cost of one of the three factors, which the level at one end of the scale does not have.
+/// The cost of the three factors, of which the levels at the ends of the scale lack some.
 #[derive(Clone, Copy)]
 struct Cost {
-    is_logit: bool,
-    free_level: f64,
+    top: f64,
 }
 
-impl Formula<2> for Cost {
+impl Formula<5> for Cost {
+    const HAS_MORE_VARIABLES: bool = true;
+
     #[inline(always)]
-    fn value<R: Real>(&self, [part, level]: [R; 2]) -> R {
-        let part = part.unless(level.equals(self.free_level), 0.0);
-        let cost = if self.is_logit { part.softplus() } else { part };
+    fn value<R: Real>(&self, [score, level, lower, upper, gap_cost]: [R; 5]) -> R {
+        let (is_lowest, is_top) = (level.equals(0.0), level.equals(self.top));
+        let below = (lower - score).unless(is_lowest, 0.0).softplus();
+        let above = (score - upper).unless(is_top, 0.0).softplus() + gap_cost;
         // A level that is out of range comes as NaN.
-        cost.unless(level.equals(self.free_level), 0.0) + level * 0.0
+        below.unless(is_lowest, 0.0) + above.unless(is_top, 0.0) + level * 0.0
     }
 }

@@ -4,13 +4,13 @@ use burn::Tensor;
 use burn::config::Config;
 use burn::module::{Flag, Module, Param};
 use burn::nn::Linear;
-use burn::tensor::module::linear;
 use burn_formula::setting::{self, Checked, or_panic};
-use burn_formula::{NoiseScope, perturb, reshaped};
+use burn_formula::{NoiseScope, perturb};
 
 use super::formulas::{Alpha, Gaussian, Inverted};
 use super::monte_carlo::is_sampling;
 use super::randomness::Randomness;
+use crate::fused::with_weights;
 
 /// Declares a layer and its config. Its noise is shared by the elements that agree on the first
 /// `$shared_axes` axes, or by none.
@@ -70,8 +70,7 @@ macro_rules! dropout_layer {
                     return input;
                 }
                 let noise = self.randomness.next();
-                let output = perturb($formula(self.prob), reshaped(input, shape), noise, scope);
-                reshaped(output, dims).cast(dtype)
+                perturb($formula(self.prob), input, shape, noise, scope).cast(dtype)
             }
         }
     };
@@ -145,9 +144,9 @@ dropout_layer! {
 
 impl DropConnect {
     /// `layer.forward(input)`, with some of the layer's weights dropped in training.
+    #[track_caller]
     pub fn forward<const D: usize>(&self, layer: &Linear, input: Tensor<D>) -> Tensor<D> {
-        let bias = layer.bias.as_ref().map(Param::val);
-        linear(input, self.drop_weights(layer.weight.val()), bias)
+        with_weights(layer, self.drop_weights(layer.weight.val()), input, false)
     }
 
     /// The weights of any other kind of layer, with some dropped in training.

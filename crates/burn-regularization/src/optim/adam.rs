@@ -4,7 +4,7 @@ use burn::grad_clipping::GradientClippingConfig;
 use burn::optim::{AdamState, AdaptiveMomentumState, LearningRate, ModuleOptimizer, Optimizer};
 use burn::tensor::Device;
 use burn_formula::setting::{self, Checked, SettingError, or_panic};
-use burn_formula::{Axis, Map, Real};
+use burn_formula::{Map, Real};
 
 use super::step::{Step, flushed};
 use super::table::Adagrad;
@@ -106,11 +106,8 @@ impl Optimizer for Adam {
             Some(state) => (state.time + 1, state.moment_1, state.moment_2),
             None => (1, gradient.zeros_like(), gradient.zeros_like()),
         };
-        let inputs = [weights, mean, mean_square, gradient].map(|input| units.matrix(input));
-
-        let step = Step::new(&self.treatment, D, lr, config.weight_decay);
-        let [rows, columns] = inputs[0].dims().map(|length| length as f64);
-        let unit_size = if step.direction == Axis::EachColumn { rows } else { columns };
+        let inputs = [weights, mean, mean_square, gradient];
+        let step = Step::new(&self.treatment, lr, config.weight_decay);
         let update = Update {
             step,
             lr,
@@ -120,21 +117,17 @@ impl Optimizer for Adam {
             mean_correction: 1.0 / (1.0 - config.beta_1.powf(time as f64)),
             root_correction: 1.0 / (1.0 - config.beta_2.powf(time as f64)).sqrt(),
             steady_pull: step.penalty.l1
-                + step.penalty.group_lasso / unit_size.sqrt()
-                + step.penalty.l_infinity / (rows * columns),
+                + step.penalty.group_lasso / (units.size(&dims) as f64).sqrt()
+                + step.penalty.l_infinity / dims.iter().product::<usize>() as f64,
         };
-        let (weights, mean, mean_square, step_sizes) = if step.penalty.is_separable() {
-            let [weights, mean, mean_square] = step.run(update, inputs);
-            (weights, mean, mean_square, None)
+        let [weights, mean, mean_square] = if step.penalty.is_separable() {
+            step.run(update, inputs)
         } else {
             let [weights, mean, mean_square, step_sizes] = step.run(update, inputs);
-            (weights, mean, mean_square, Some(step_sizes))
+            [step.finish(weights, units.matrix(step_sizes)), mean, mean_square]
         };
-        let weights = step.finish(weights, || step_sizes.expect("kept for such a penalty"));
-
-        let [mean, mean_square] = [mean, mean_square].map(|moment| units.restore(moment, dims));
         let state = AdamState::new(AdaptiveMomentumState::new(time, mean, mean_square));
-        (units.restore(weights, dims).cast(dtype), Some(state))
+        (weights.cast(dtype), Some(state))
     }
 
     fn to_device<const D: usize>(state: AdamState<D>, device: &Device) -> AdamState<D> {

@@ -5,7 +5,7 @@ use burn::optim::momentum::MomentumConfig;
 use burn::optim::{LearningRate, ModuleOptimizer, Optimizer, RecordState, StateSink, StateSource};
 use burn::tensor::Device;
 use burn_formula::setting::{self, Checked, SettingError, or_panic};
-use burn_formula::{Formula, Map, Real, working_dtype};
+use burn_formula::{Formula, Map, Real};
 
 use super::step::{Step, flushed};
 use super::{check_clipping, proximal};
@@ -120,15 +120,13 @@ impl Optimizer for Sgd {
         gradient: Tensor<D>,
         state: Option<SgdState<D>>,
     ) -> (Tensor<D>, Option<SgdState<D>>) {
-        let (dims, dtype, device) = (weights.dims(), weights.dtype(), weights.device());
-        let units = self.treatment.units;
-        let step = Step::new(&self.treatment, D, lr, self.config.weight_decay);
-        let (weights, gradient) = (units.matrix(weights), units.matrix(gradient));
+        let dtype = weights.dtype();
+        let step = Step::new(&self.treatment, lr, self.config.weight_decay);
         let mut descent = Descent { step, lr, step_size: lr };
 
         let (weights, state) = match &self.config.momentum {
             None => {
-                let [weights] = step.run(descent, [weights, gradient]);
+                let [weights] = step.run_evenly(descent, [weights, gradient], lr);
                 (weights, None)
             }
             Some(config) => {
@@ -140,18 +138,13 @@ impl Optimizer for Sgd {
                     intake: if time == 1 { 1.0 } else { 1.0 - config.dampening },
                     nesterov: config.nesterov,
                 };
-                let velocity =
-                    state.map_or_else(|| gradient.zeros_like(), |s| units.matrix(s.velocity));
-                let [weights, velocity] = step.run(update, [weights, velocity, gradient]);
-                let velocity = units.restore(velocity, dims);
+                let velocity = state.map_or_else(|| gradient.zeros_like(), |state| state.velocity);
+                let [weights, velocity] =
+                    step.run_evenly(update, [weights, velocity, gradient], descent.step_size);
                 (weights, Some(SgdState { time, velocity }))
             }
         };
-        let weights = step.finish(weights, || {
-            let step_size = descent.step_size / (1.0 + descent.step_size * step.penalty.l2);
-            Tensor::full([1, 1], step_size, (&device, working_dtype(dtype)))
-        });
-        (units.restore(weights, dims).cast(dtype), state)
+        (weights.cast(dtype), state)
     }
 
     fn to_device<const D: usize>(state: SgdState<D>, device: &Device) -> SgdState<D> {

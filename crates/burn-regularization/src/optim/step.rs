@@ -1,10 +1,10 @@
 //! The part of a step that the proximal optimizers share: decay, penalty and constraints.
 
 use burn::Tensor;
-use burn_formula::{Axis, Map, Real, map, map_with_squares};
+use burn_formula::{Formula, Map, Real, map, map_rescaled};
 
 use crate::Penalty;
-use crate::constraint::{Limits, scaled};
+use crate::constraint::{IntoRange, Limits};
 use crate::regularizer::Treatment;
 use crate::units::Units;
 
@@ -25,18 +25,18 @@ impl Treatment {
 pub struct Step {
     pub penalty: Penalty,
     limits: Limits,
-    pub direction: Axis,
+    units: Units,
     /// What decoupled weight decay leaves of a weight.
     pub retained: f64,
 }
 
 impl Step {
-    pub fn new(treatment: &Treatment, rank: usize, lr: f64, weight_decay: f64) -> Self {
+    pub fn new(treatment: &Treatment, lr: f64, weight_decay: f64) -> Self {
         Self {
             // With a step size of 0 a penalty does nothing.
             penalty: if lr == 0.0 { Penalty::default() } else { treatment.penalty },
             limits: treatment.limits,
-            direction: treatment.units.direction(rank),
+            units: treatment.units,
             retained: 1.0 - if treatment.decays { lr * weight_decay } else { 0.0 },
         }
     }
@@ -53,29 +53,67 @@ impl Step {
     }
 
     /// Runs an update whose first output is the weights. Unless a penalty has yet to act on whole
-    /// units, the same pass finds their norms, and they are brought within their limits.
-    pub fn run<const N: usize, const M: usize>(
+    /// units, their norms are brought within their limits too.
+    pub fn run<const N: usize, const M: usize, const D: usize>(
         &self,
         update: impl Map<N, M>,
-        inputs: [Tensor<2>; N],
-    ) -> [Tensor<2>; M] {
-        let Some(norms) = self.limits.norm.filter(|_| self.penalty.is_separable()) else {
-            return map(update, inputs);
-        };
-        let (mut outputs, squares) = map_with_squares(update, inputs, self.direction);
-        outputs[0].inplace(|weights| scaled(weights, squares, norms));
-        outputs
+        inputs: [Tensor<D>; N],
+    ) -> [Tensor<D>; M] {
+        match self.limits.norm.filter(|_| self.penalty.is_separable()) {
+            Some(norms) => self.run_rescaled(update, inputs, IntoRange(norms)),
+            None => map(update, inputs),
+        }
     }
 
-    /// What is left after [`Self::run`] for a penalty that needs whole units. `step_sizes` is
-    /// called only for one.
-    pub fn finish(&self, weights: Tensor<2>, step_sizes: impl FnOnce() -> Tensor<2>) -> Tensor<2> {
+    /// [`Self::run`] and [`Self::finish`], where all weights have one step size.
+    pub fn run_evenly<const N: usize, const M: usize, const D: usize>(
+        &self,
+        update: impl Map<N, M>,
+        inputs: [Tensor<D>; N],
+        step_size: f64,
+    ) -> [Tensor<D>; M] {
         if self.penalty.is_separable() {
-            return weights;
+            return self.run(update, inputs);
         }
-        let weights = self.penalty.shrink_together(weights, step_sizes(), self.direction);
-        self.limits.scale_units(self.limits.bound_weights(weights), self.direction)
+        let step_size = step_size / (1.0 + step_size * self.penalty.l2);
+        if self.penalty.group_lasso > 0.0 {
+            let outputs = self.run_rescaled(update, inputs, self.penalty.even_shrinkage(step_size));
+            return with_first(outputs, |weights| self.limits.project(weights, self.units));
+        }
+        with_first(map(update, inputs), |weights| {
+            let step_size = Tensor::full([1, 1], step_size, (&weights.device(), weights.dtype()));
+            self.finish(weights, step_size)
+        })
     }
+
+    /// What is left after [`Self::run`] for a penalty that needs whole units. `step_sizes` is laid
+    /// out by [`Units::matrix`].
+    pub fn finish<const D: usize>(&self, weights: Tensor<D>, step_sizes: Tensor<2>) -> Tensor<D> {
+        let (dims, units) = (weights.dims(), self.units);
+        let matrix =
+            self.penalty.shrink_together(units.matrix(weights), step_sizes, units.direction(D));
+        self.limits.project(units.restore(matrix, dims), units)
+    }
+
+    fn run_rescaled<const N: usize, const M: usize, const D: usize>(
+        &self,
+        update: impl Map<N, M>,
+        inputs: [Tensor<D>; N],
+        factor: impl Formula<1>,
+    ) -> [Tensor<D>; M] {
+        let (dims, units) = (inputs[0].dims(), self.units);
+        let inputs = inputs.map(|input| units.matrix(input));
+        let outputs = map_rescaled(update, inputs, units.direction(D), factor);
+        outputs.map(|output| units.restore(output, dims))
+    }
+}
+
+fn with_first<T, const M: usize>(all: [T; M], change: impl FnOnce(T) -> T) -> [T; M] {
+    let mut change = Some(change);
+    all.map(|each| match change.take() {
+        Some(change) => change(each),
+        None => each,
+    })
 }
 
 /// `average`, or 0 once it has all but died away. A running average of zeros would otherwise end up

@@ -98,7 +98,7 @@ impl TableOptimizer {
         let zeros = || Tensor::zeros([rows_with_state, 1], (&device, dtype));
         let mut squares = state.map_or_else(zeros, |state| state.0.to_device(&device));
 
-        let step = Step::new(&self.treatment, 2, lr, self.weight_decay);
+        let step = Step::new(&self.treatment, lr, self.weight_decay);
         let lr = lr * self.adagrad.map_or(1.0, |adagrad| adagrad.lr_factor);
         let Penalty { l1, l2, .. } = step.penalty;
         let shrinkage = match self.adagrad {

@@ -6,10 +6,9 @@
 //! L∞ penalty can follow it and the two together are still exact.
 
 use burn::Tensor;
-use burn_formula::{Axis, Formula, Map, Product, Real, is_host, map, sums};
+use burn_formula::{Axis, Formula, Map, Real, is_host, map, sums};
 
 use super::Penalty;
-use crate::constraint::squared_norms;
 
 /// Stands in for a divisor of 0, whose dividend is 0 too.
 const TINY: f64 = 1e-30;
@@ -34,7 +33,24 @@ impl Penalty {
         (weight, step)
     }
 
-    /// The step of the group or L∞ penalty. `steps` is `[1, 1]` if all are alike.
+    /// The group penalty's step where all step sizes are alike, as the factor for a unit with a
+    /// given squared norm.
+    pub(crate) fn even_shrinkage(&self, step: f64) -> impl Formula<1> {
+        #[derive(Clone, Copy)]
+        struct Left {
+            threshold: f64,
+        }
+
+        impl Formula<1> for Left {
+            #[inline(always)]
+            fn value<R: Real>(&self, [square]: [R; 1]) -> R {
+                (square.sqrt() - self.threshold).relu() / (square.sqrt() + TINY)
+            }
+        }
+        Left { threshold: step * self.group_lasso }
+    }
+
+    /// The step of the group or L∞ penalty. For L∞, `steps` may be `[1, 1]`.
     pub(crate) fn shrink_together(
         &self,
         weights: Tensor<2>,
@@ -113,22 +129,6 @@ fn shrink_units(weights: Tensor<2>, thresholds: Tensor<2>, units: Axis) -> Tenso
         }
     }
 
-    /// What is left of a unit whose thresholds are all alike.
-    #[derive(Clone, Copy)]
-    struct Left;
-
-    impl Formula<2> for Left {
-        #[inline(always)]
-        fn value<R: Real>(&self, [square, threshold]: [R; 2]) -> R {
-            (square.sqrt() - threshold).relu() / (square.sqrt() + TINY)
-        }
-    }
-
-    if thresholds.dims() == [1, 1] {
-        let [factors] = map(Left, [squared_norms(weights.clone(), units), thresholds]);
-        let [weights] = map(Product, [weights, factors]);
-        return weights;
-    }
     let [squares, reach] = sums(Squares, [weights.clone(), thresholds.clone()], units);
     let least = (squares.sqrt() - reach.sqrt()).clamp_min(0.0);
     let norms = rise(least, 8, |norms| {

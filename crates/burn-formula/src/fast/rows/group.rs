@@ -9,6 +9,9 @@ use pulp::Simd;
 
 use crate::fast::simd::{Lanes, MAX_LANES};
 
+/// How many values the kernel can keep for each cell, from one pass over the row to the next.
+pub const ROOMS: usize = 2;
+
 /// For each lane, what its row has besides its cells.
 #[derive(Default)]
 pub struct Heads {
@@ -64,7 +67,8 @@ pub struct Cells<'a> {
     scores: &'a [f32],
     targets: &'a [f32],
     settings: &'a [f32],
-    slopes: &'a mut [MaybeUninit<f32>],
+    /// The place of the slopes, and more room of that size.
+    rooms: [&'a mut [MaybeUninit<f32>]; ROOMS],
 }
 
 impl<'a> Cells<'a> {
@@ -73,11 +77,11 @@ impl<'a> Cells<'a> {
         scores: &'a [f32],
         targets: &'a [f32],
         settings: &'a [f32],
-        slopes: &'a mut [MaybeUninit<f32>],
+        rooms: [&'a mut [MaybeUninit<f32>]; ROOMS],
     ) -> Self {
-        let lengths = [targets.len(), settings.len(), slopes.len()];
+        let lengths = [targets.len(), settings.len(), rooms[0].len(), rooms[1].len()];
         assert!(lengths.iter().all(|&n| n == 0 || n == scores.len()));
-        Self { scores, targets, settings, slopes }
+        Self { scores, targets, settings, rooms }
     }
 }
 
@@ -134,7 +138,7 @@ impl<'a> Group<'a> {
 
     #[inline(always)]
     pub fn needs_slopes(&self) -> bool {
-        !self.cells.slopes.is_empty()
+        !self.cells.rooms[0].is_empty()
     }
 
     /// Calls `visit` for each vector in turn.
@@ -197,17 +201,18 @@ impl<'a> Group<'a> {
 
     /// # Safety
     ///
-    /// The group needs slopes, and [`Self::keep`] has been called for every step.
+    /// [`Self::keep`] has been called for this room and every step.
     #[inline(always)]
-    pub unsafe fn kept<S: Simd>(&self, step: Step<S>) -> Lanes<S> {
-        step.read(unsafe { self.cells.slopes.assume_init_ref() })
+    pub unsafe fn kept<S: Simd>(&self, room: usize, step: Step<S>) -> Lanes<S> {
+        assert!(!self.cells.rooms[room].is_empty());
+        step.read(unsafe { self.cells.rooms[room].assume_init_ref() })
     }
 
-    /// Writes `value` in the place of the slopes, if there is one.
+    /// Writes `value` in the room, if there is one. Room 0 is the place of the slopes.
     #[inline(always)]
-    pub fn keep<S: Simd>(&mut self, step: Step<S>, value: Lanes<S>) {
-        if self.needs_slopes() {
-            let to = self.cells.slopes.as_mut_ptr().cast::<f32>();
+    pub fn keep<S: Simd>(&mut self, room: usize, step: Step<S>, value: Lanes<S>) {
+        if !self.cells.rooms[room].is_empty() {
+            let to = self.cells.rooms[room].as_mut_ptr().cast::<f32>();
             // SAFETY: a step lies within the scores' length.
             unsafe {
                 match step.partial {

@@ -8,7 +8,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::group::{Group, Results, Step};
+use super::group::{Group, ROOMS, Results, Step};
 use crate::fast::simd::{Dual, Lanes};
 use crate::{Cell, Row, RowFormula, View};
 
@@ -74,7 +74,7 @@ impl<S: Simd> Pivot<S> {
                 };
                 ties = ties + zero.unless(is_top, one);
                 others = others + share.unless(is_top, zero);
-                group.keep(step, share.unless(is_top, one));
+                group.keep(0, step, share.unless(is_top, one));
             },
         );
         let others = group.sum(others);
@@ -131,6 +131,9 @@ impl<S: Simd> Pivot<S> {
 impl<F: RowFormula<K>, const K: usize> RowKernel<'_, F, K> {
     const CUMULATIVE: bool = matches!(F::VIEW, View::CumulativeProbabilities);
 
+    /// Terms of raw scores tend to cost an exponential, and no shares take up the room.
+    pub const KEEPS_SLOPES: bool = matches!(F::VIEW, View::Scores) && K <= ROOMS;
+
     /// One vector's terms, with their slopes by `seen`.
     #[inline(always)]
     fn terms<S: Simd>(
@@ -181,6 +184,9 @@ impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, F, K> {
                 for k in 0..K {
                     sums[k] = sums[k] + step.padded(terms[k].value, 0.0);
                     into_pivot[k] = into_pivot[k] + step.padded(terms[k].slope() * part, 0.0);
+                    if Self::KEEPS_SLOPES {
+                        group.keep(k, step, terms[k].slope());
+                    }
                 }
             },
         );
@@ -226,20 +232,25 @@ impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, F, K> {
                     let terms = Self::terms(&formula, group, step, seen, target);
                     let mut own = zero;
                     for k in 0..K {
-                        own = by_sum[k].mul_add(terms[k].slope(), own);
+                        let slope = match Self::KEEPS_SLOPES {
+                            // SAFETY: the first pass has kept them.
+                            true => unsafe { group.kept(k, step) },
+                            false => terms[k].slope(),
+                        };
+                        own = by_sum[k].mul_add(slope, own);
                     }
                     let slope = match F::VIEW {
                         View::Scores | View::OverLabel => own,
                         // SAFETY: `Pivot::find` has kept the shares, here and in the next arm.
                         View::LogProbabilities | View::OverBestRival => unsafe {
-                            group.kept(step).mul_add(into_shares, own)
+                            group.kept(0, step).mul_add(into_shares, own)
                         },
                         View::CumulativeProbabilities => unsafe {
-                            group.kept(step) * (into_shares - passed * per_share)
+                            group.kept(0, step) * (into_shares - passed * per_share)
                         },
                     };
                     passed = passed + own;
-                    group.keep(step, slope);
+                    group.keep(0, step, slope);
                 },
             );
         }

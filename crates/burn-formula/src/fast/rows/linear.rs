@@ -7,6 +7,7 @@ use burn::Tensor;
 use super::{Kernel, Pass, total};
 use crate::fast::buffer::{Matrix, Output, tensor_of};
 use crate::fast::node::{Origin, constant, scaled};
+use crate::fast::product::Factor;
 use crate::fast::simd::slices::add;
 use crate::fast::threads;
 use crate::{Layer, RowInputs, Weighting};
@@ -84,13 +85,8 @@ impl Problem {
             let count = chunk.len();
             let mut hidden: Vec<_> =
                 chunk.iter().flat_map(|&row| self.hidden.row(row)).copied().collect();
-            let weights = View::of(self.weights.values(), depth, classes);
-            multiply(
-                &mut scores.values_mut()[..count * classes],
-                View::of(&hidden, count, depth),
-                weights,
-                false,
-            );
+            let (weights, vectors) = (Factor::of(&self.weights), Factor::new(&hidden, [count, depth]));
+            vectors.multiply_into(weights, &mut scores.values_mut()[..count * classes], false);
             let chunk_values =
                 self.turn_scores_into_slopes(&scores.0, chunk, row_weights, needed.contains(&true));
             chunk.iter().zip(chunk_values).for_each(|(&row, value)| values[row] = value);
@@ -100,17 +96,12 @@ impl Problem {
                 let gradient = gradient.values_mut();
                 slopes.chunks(classes).for_each(|row| add(gradient, row));
             }
-            let slopes = View::of(slopes, count, classes);
+            let slopes = Factor::new(slopes, [count, classes]);
             if let Some(gradient) = &mut by_weights {
-                multiply(
-                    gradient.values_mut(),
-                    View::of(&hidden, count, depth).transposed(),
-                    slopes,
-                    true,
-                );
+                vectors.transposed().multiply_into(slopes, gradient.values_mut(), true);
             }
             if let Some(gradient) = &mut by_hidden {
-                multiply(&mut hidden, slopes, weights.transposed(), false);
+                slopes.multiply_into(weights.transposed(), &mut hidden, false);
                 for (at, &row) in chunk.iter().enumerate() {
                     gradient.values_mut()[row * depth..][..depth]
                         .copy_from_slice(&hidden[at * depth..][..depth]);
@@ -148,6 +139,7 @@ impl Problem {
                     scores: &biased,
                     targets: self.targets.row(row),
                     target_per_cell: false,
+                    needs_spare: false,
                     settings: self.settings.as_ref().map_or(&[], Matrix::values),
                     weights: Some(&row_weights[row..]),
                     scale: self.scale,
@@ -159,56 +151,5 @@ impl Problem {
             rows.map(value_of).collect::<Vec<_>>()
         });
         values.concat()
-    }
-}
-
-/// A matrix in a slice, by rows or by columns.
-#[derive(Clone, Copy)]
-struct View<'a> {
-    values: &'a [f32],
-    shape: [usize; 2],
-    strides: [isize; 2],
-}
-
-impl<'a> View<'a> {
-    fn of(values: &'a [f32], rows: usize, columns: usize) -> Self {
-        assert_eq!(values.len(), rows * columns);
-        Self { values, shape: [rows, columns], strides: [columns as isize, 1] }
-    }
-
-    fn transposed(mut self) -> Self {
-        self.shape.reverse();
-        self.strides.reverse();
-        self
-    }
-}
-
-/// Puts `left · right` in `product`, or adds it.
-fn multiply(product: &mut [f32], left: View, right: View, adds: bool) {
-    let ([rows, depth], columns) = (left.shape, right.shape[1]);
-    assert!(depth == right.shape[0] && product.len() == rows * columns);
-    // SAFETY: the three shapes fit each other and their slices.
-    unsafe {
-        gemm::gemm(
-            rows,
-            columns,
-            depth,
-            product.as_mut_ptr(),
-            1,
-            columns as isize,
-            adds,
-            left.values.as_ptr(),
-            left.strides[1],
-            left.strides[0],
-            right.values.as_ptr(),
-            right.strides[1],
-            right.strides[0],
-            1.0,
-            1.0,
-            false,
-            false,
-            false,
-            gemm::Parallelism::Rayon(0),
-        );
     }
 }

@@ -31,7 +31,8 @@ pub fn rowwise<F: RowFormula<K>, const K: usize>(
     weighting: Weighting,
 ) -> Tensor<1> {
     let kernel = &|group: Group| vectorized(RowKernel::<F, K> { formula, group });
-    differentiate(inputs, weighting, F::VIEW, F::TARGET_PER_CELL, kernel)
+    let needs_spare = RowKernel::<F, K>::KEEPS_SLOPES && K > 1;
+    differentiate(inputs, weighting, F::VIEW, F::TARGET_PER_CELL, needs_spare, kernel)
 }
 
 pub fn of_layer<F: RowFormula<K> + 'static, const K: usize>(
@@ -53,6 +54,7 @@ fn differentiate(
     weighting: Weighting,
     view: View,
     target_per_cell: bool,
+    needs_spare: bool,
     kernel: &Kernel,
 ) -> Tensor<1> {
     let (scores, origin) = Origin::split(inputs.scores);
@@ -66,6 +68,7 @@ fn differentiate(
         scores: scores.values(),
         targets: targets.values(),
         target_per_cell,
+        needs_spare: needs_spare && slopes.is_some(),
         settings: settings.as_ref().map_or(&[], Matrix::values),
         weights: weights.as_ref().map(Matrix::values),
         scale: weighting.scale as f32,
@@ -107,6 +110,8 @@ struct Pass<'a> {
     scores: &'a [f32],
     targets: &'a [f32],
     target_per_cell: bool,
+    /// Whether the kernel uses its second room.
+    needs_spare: bool,
     settings: &'a [f32],
     weights: Option<&'a [f32]>,
     scale: f32,
@@ -125,9 +130,10 @@ impl Pass<'_> {
             Some(weights) => heads.weight[..used].copy_from_slice(&weights[first..][..used]),
             None => heads.weight[..used].fill(1.0),
         }
-        if !self.target_per_cell {
-            heads.target[..used].copy_from_slice(&self.targets[first..][..used]);
+        if self.target_per_cell {
+            return;
         }
+        heads.target[..used].copy_from_slice(&self.targets[first..][..used]);
         for lane in 0..used {
             heads.label[lane] = nearest_index(heads.target[lane], self.width) as f32;
         }
@@ -148,6 +154,7 @@ impl Pass<'_> {
     fn wide_rows(&self, rows: Range<usize>, slopes: Option<&mut [MaybeUninit<f32>]>) -> Vec<f32> {
         let mut slope_rows = slopes.unwrap_or_default().chunks_exact_mut(self.width);
         let mut heads = Heads { scale: self.scale, ..Heads::default() };
+        let mut spare = Box::new_uninit_slice(usize::from(self.needs_spare) * self.width);
         let value_of = |row| {
             let slopes = slope_rows.next().unwrap_or_default();
             self.fill_heads(row, 1, &mut heads);
@@ -160,7 +167,8 @@ impl Pass<'_> {
                 true => self.cells(self.targets, row),
                 false => &[],
             };
-            let cells = Cells::new(self.cells(self.scores, row), targets, self.settings, slopes);
+            let rooms = [&mut *slopes, &mut spare];
+            let cells = Cells::new(self.cells(self.scores, row), targets, self.settings, rooms);
             let results = (self.kernel)(Group::one_row(cells, &heads));
             if let Some(slope) = slopes.get_mut(heads.label_of(0)) {
                 // SAFETY: the kernel has written the row's slopes.

@@ -58,6 +58,7 @@ struct Turned<'a> {
     targets: Vec<f32>,
     settings: Vec<f32>,
     slopes: Vec<MaybeUninit<f32>>,
+    spare: Vec<MaybeUninit<f32>>,
 }
 
 impl<'a> Turned<'a> {
@@ -71,6 +72,7 @@ impl<'a> Turned<'a> {
             targets: vec![0.0; size(pass.target_per_cell)],
             settings: pass.settings.iter().flat_map(spread).collect(),
             slopes: vec![MaybeUninit::new(0.0); size(with_slopes)],
+            spare: vec![MaybeUninit::new(0.0); size(pass.needs_spare)],
         }
     }
 
@@ -90,7 +92,8 @@ impl<'a> Turned<'a> {
         if pass.target_per_cell {
             turn::<LANES>(&pass.targets[cells], used, &mut self.targets);
         }
-        let cells = Cells::new(&self.scores, &self.targets, &self.settings, &mut self.slopes);
+        let rooms = [&mut self.slopes[..], &mut self.spare];
+        let cells = Cells::new(&self.scores, &self.targets, &self.settings, rooms);
         let results = (pass.kernel)(Group::row_per_lane(cells, heads));
         values.extend_from_slice(&results.values[..used]);
         if slopes.is_empty() {

@@ -7,7 +7,7 @@ pub mod slices;
 
 pub use dual::Dual;
 pub use lanes::{Bits, Lanes, MAX_LANES};
-use pulp::{Arch, WithSimd};
+use pulp::{Arch, Simd, WithSimd};
 
 /// Runs `kernel` with the best instruction set of this processor.
 #[inline(always)]
@@ -20,4 +20,18 @@ pub fn vectorized<K: WithSimd>(kernel: K) -> K::Output {
 #[inline(always)]
 pub fn auto_vectorized<T>(work: impl FnOnce() -> T) -> T {
     vectorized(work)
+}
+
+/// [`Lanes::COUNT`] on this processor.
+pub fn lane_count() -> usize {
+    struct Count;
+
+    impl WithSimd for Count {
+        type Output = usize;
+
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            Lanes::<S>::COUNT
+        }
+    }
+    vectorized(Count)
 }

@@ -19,6 +19,16 @@ pub fn add(sums: &mut [f32], values: &[f32]) {
     );
 }
 
+/// Adds up the runs of `width` values in `sums`, of which the last may be shorter.
+pub fn fold(sums: &mut Vec<f32>, width: usize) {
+    while sums.len() > width {
+        let half = sums.len().div_ceil(2).next_multiple_of(width);
+        let (kept, folded) = sums.split_at_mut(half);
+        add(kept, folded);
+        sums.truncate(half);
+    }
+}
+
 #[inline]
 pub fn sum(values: &[f32]) -> f32 {
     match values.len() {

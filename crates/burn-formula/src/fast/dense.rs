@@ -1,0 +1,83 @@
+//! A linear layer and its ReLU as one node.
+
+use burn::Tensor;
+
+use super::buffer::{Matrix, tensor_of};
+use super::kernels::{Kernel, Outputs};
+use super::node::Origin;
+use super::product::Factor;
+use super::rewrite::{Rewrite, overwrite};
+use super::source::Source;
+use super::sweep::{Block, Sink, Sweep};
+use crate::{Axis, Formula, Map, Real};
+
+pub fn dense<const D: usize>(
+    input: Tensor<D>,
+    weights: Tensor<2>,
+    bias: Option<Tensor<1>>,
+    rectified: bool,
+) -> Tensor<D> {
+    let (input, of_input) = Origin::split(input);
+    let (weights, of_weights) = Origin::split(weights);
+    let (bias, of_bias) = bias.map(Origin::split).unzip();
+    let (shape, mut dims) = ([input.shape[0], weights.shape[1]], input.dims().clone());
+    dims[D - 1] = shape[1];
+    let scores = Matrix::new(Factor::of(&input).times(Factor::of(&weights), dims), shape);
+
+    let bias = bias.as_ref().map_or(Source::Single(0.0), |bias| Source::of(bias, shape));
+    let kernel = &|block: Block| Outputs(Biased { rectified }).run(block);
+    let [output] = overwrite(shape, [scores], &[bias], kernel);
+    let kept = rectified.then(|| Matrix::new(output.clone(), shape));
+
+    let origins = [of_input, of_weights, of_bias.unwrap_or_default()];
+    Origin::join_all(origins, output, move |upstream, [for_input, for_weights, for_bias]| {
+        let (slopes, by_bias) = before_activation(Matrix::new(upstream, shape), kept);
+        let (slopes, of) = (Factor::of(&slopes), Factor::of);
+        [
+            for_input.then(|| slopes.times(of(&weights).transposed(), input.dims().clone())),
+            for_weights.then(|| of(&input).transposed().times(slopes, weights.dims().clone())),
+            for_bias.then(|| tensor_of(by_bias, [shape[1]])),
+        ]
+    })
+}
+
+/// The gradient by the scores, given a ReLU's `output` if there is one, and its columns' sums.
+fn before_activation(upstream: Matrix, output: Option<Matrix>) -> (Matrix, Vec<f32>) {
+    let shape = upstream.shape;
+    let rewrite = Rewrite::<1, 1>::new(shape, [upstream]);
+    let ([upstream], [store]) = (rewrite.sources(), rewrite.sinks());
+    let output = output.as_ref().map_or(Source::Single(1.0), |output| Source::of(output, shape));
+    let [_, sums, ..] = Sweep {
+        shape,
+        sources: &[upstream, output],
+        sinks: &[store, Sink::Sum(Axis::EachColumn)],
+        kernel: &|block| Outputs(WhereOpen).run(block),
+    }
+    .run();
+    // SAFETY: a sweep fills its stores.
+    let [slopes] = unsafe { rewrite.finish() };
+    (Matrix::new(slopes, shape), sums)
+}
+
+#[derive(Clone, Copy)]
+struct Biased {
+    rectified: bool,
+}
+
+impl Formula<2> for Biased {
+    #[inline(always)]
+    fn value<R: Real>(&self, [score, bias]: [R; 2]) -> R {
+        if self.rectified { (score + bias).relu() } else { score + bias }
+    }
+}
+
+/// The gradient where the ReLU let the score through: once to be stored, and once to be summed.
+#[derive(Clone, Copy)]
+struct WhereOpen;
+
+impl Map<2, 2> for WhereOpen {
+    #[inline(always)]
+    fn outputs<R: Real>(&self, [upstream, output]: [R; 2]) -> [R; 2] {
+        [upstream.unless(output.equals(0.0), 0.0); 2]
+    }
+}
