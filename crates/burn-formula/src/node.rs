@@ -54,6 +54,7 @@ impl<B> Default for Origin<B> {
 
 impl<B: Native> Origin<B> {
     /// The values of a tensor that is on this back end, and their place.
+    #[inline]
     pub fn unwrapped<const D: usize>(tensor: Tensor<D>) -> (FloatTensor<B>, Self) {
         let DispatchTensor { kind, autodiff: context } = tensor.into_dispatch();
         let kind = match kind {
@@ -73,6 +74,7 @@ impl<B: Native> Origin<B> {
     }
 
     /// `result` on the input's device, outside the graph.
+    #[inline]
     pub fn constant<const D: usize>(&self, result: FloatTensor<B>) -> Tensor<D> {
         let kind = match self.context {
             DispatchAutodiffContext::Disabled => B::wrap(BackendTensor::Float(result)),

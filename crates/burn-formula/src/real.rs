@@ -75,6 +75,12 @@ pub trait Real:
         otherwise.like(self).unless(mask, self)
     }
 
+    /// `self · factor + addend`, in one instruction where there is one.
+    #[inline(always)]
+    fn mul_add(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self {
+        self * factor.like(self) + addend.like(self)
+    }
+
     /// `self²`.
     #[inline(always)]
     fn square(self) -> Self {

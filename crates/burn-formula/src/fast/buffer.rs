@@ -21,6 +21,7 @@ unsafe impl Send for Matrix {}
 unsafe impl Sync for Matrix {}
 
 impl Matrix {
+    #[inline]
     pub fn new(tensor: FlexTensor, shape: [usize; 2]) -> Self {
         let Some(values) = tensor.as_slice::<f32>() else {
             assert_eq!(tensor.dtype(), DType::F32);
@@ -50,6 +51,7 @@ impl Matrix {
 
     /// The matrix's memory, to be written over, if nobody else can see it.
     #[allow(clippy::result_large_err)]
+    #[inline]
     pub fn recycled(mut self) -> Result<Output, Self> {
         if !self.tensor.is_unique() {
             return Err(self);

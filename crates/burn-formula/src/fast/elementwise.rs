@@ -79,6 +79,7 @@ fn differentiate<const N: usize>(
     })
 }
 
+#[inline]
 pub fn map<F: Map<N, M>, const N: usize, const M: usize, const D: usize>(
     formula: F,
     inputs: [Tensor<D>; N],

@@ -4,6 +4,7 @@ use burn::Tensor;
 
 use super::buffer::{Matrix, Output, tensor_of};
 use super::node::{Origin, constant};
+use super::simd::auto_vectorized;
 use super::simd::slices::add;
 use super::threads::{self, TASK_SIZE};
 
@@ -20,6 +21,27 @@ pub fn nearest_index(place: f32, length: usize) -> i32 {
     unsafe { (if place < last { place } else { last }).to_int_unchecked() }
 }
 
+/// Calls `visit` with each place's set, its nearest index and its item. Indices are found a vector
+/// at a time.
+#[inline(always)]
+fn each_index<T>(
+    places: &[f32],
+    items: impl IntoIterator<Item = T>,
+    offset: i32,
+    length: usize,
+    mut visit: impl FnMut(usize, usize, T),
+) {
+    let mut indices = Vec::with_capacity(places.len());
+    let index = |place: &f32| nearest_index(place + offset as f32, length) as u32;
+    auto_vectorized(
+        #[inline(always)]
+        || indices.extend(places.iter().map(index)),
+    );
+    for (at, (index, item)) in indices.into_iter().zip(items).enumerate() {
+        visit(at % SETS, index as usize, item);
+    }
+}
+
 pub fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
     let ([length], places) = (table.dims(), constant(places));
     let (table, origin) = Origin::unwrapped(table);
@@ -32,21 +54,22 @@ pub fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
     threads::each(tasks, &|task| {
         // SAFETY: the part is this task's alone.
         let found = unsafe { found.part(part(task).start, part(task).len()) };
-        let (table, offset) = (table.values(), offset as f32);
-        for (found, &place) in found.iter_mut().zip(&places.values()[part(task)]) {
-            found.write(table[nearest_index(place + offset, table.len()) as usize]);
-        }
+        let table = table.values();
+        each_index(&places.values()[part(task)], found, offset, length, |_, index, found| {
+            // SAFETY: the index is below the length.
+            found.write(unsafe { *table.get_unchecked(index) });
+        });
     });
     // SAFETY: every part has been written.
     origin.join(unsafe { found.finish(places.shape) }, move |upstream| {
         let upstream = Matrix::new(upstream, places.shape);
         let partial = threads::run(tasks, &|task| {
-            let (mut sums, offset) = (vec![[0.0; SETS]; length], offset as f32);
-            let pairs = places.values()[part(task)].iter().zip(&upstream.values()[part(task)]);
-            for (at, (place, slope)) in pairs.enumerate() {
-                let index = nearest_index(place + offset, sums.len());
-                sums[index as usize][at % SETS] += slope;
-            }
+            let mut sums = vec![[0.0; SETS]; length];
+            let (places, slopes) = (&places.values()[part(task)], &upstream.values()[part(task)]);
+            each_index(places, slopes, offset, length, |set, index, slope| {
+                // SAFETY: the index is below the length.
+                unsafe { sums.get_unchecked_mut(index)[set] += slope };
+            });
             sums.iter().map(|sets| sets.iter().sum()).collect::<Vec<f32>>()
         });
         let mut sums = vec![0.0; length];

@@ -16,6 +16,7 @@ pub fn constant(tensor: Tensor<2>) -> Matrix {
 }
 
 /// The values of tensors that need no gradient, and the device of the first.
+#[inline]
 pub fn constants<const N: usize, const D: usize>(inputs: [Tensor<D>; N]) -> ([Matrix; N], Origin) {
     let mut first = None;
     let inputs = inputs.map(|input| {
@@ -28,6 +29,7 @@ pub fn constants<const N: usize, const D: usize>(inputs: [Tensor<D>; N]) -> ([Ma
 
 impl Origin {
     /// The last axis gives the matrix's columns.
+    #[inline]
     pub fn split<const D: usize>(tensor: Tensor<D>) -> (Matrix, Self) {
         let (tensor, origin) = Self::unwrapped(tensor);
         let dims = &tensor.layout().shape()[..];

@@ -50,6 +50,8 @@ fn with_noise(
     input_count: usize,
     kernel: BlockKernel,
 ) -> FlexTensor {
+    // Rows of one element get the same numbers either way.
+    let scope = if input.shape[1] == 1 { NoiseScope::Element } else { scope };
     let keys = (1..input_count).map(|index| key.child(index as u64));
     let per_row: Vec<_> = match scope {
         NoiseScope::Element => Vec::new(),

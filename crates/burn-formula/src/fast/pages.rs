@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
 const HUGE_PAGE: usize = 2 << 20;
-const CACHE_LINE: usize = 64;
+const PAGE: usize = 4096;
 /// Below this, `malloc` itself reuses memory.
 const LEAST_BYTES: usize = 128 << 10;
 const LEAST_HUGE_BYTES: usize = 8 << 20;
@@ -20,7 +20,7 @@ const MOST_HUGE_SPARES: usize = 4;
 /// The oldest first.
 static SPARES: Mutex<Vec<Memory>> = Mutex::new(Vec::new());
 
-/// Whole huge pages or cache lines, from the first boundary in the vector on.
+/// Whole pages, huge or not, from the first boundary in the vector on.
 #[derive(Default)]
 struct Memory {
     room: Vec<MaybeUninit<u8>>,
@@ -29,7 +29,7 @@ struct Memory {
 
 impl Memory {
     fn new(bytes: usize) -> Self {
-        let unit = if bytes < LEAST_HUGE_BYTES { CACHE_LINE } else { HUGE_PAGE };
+        let unit = if bytes < LEAST_HUGE_BYTES { PAGE } else { HUGE_PAGE };
         let bytes = bytes.next_multiple_of(unit);
         let room: Vec<_> = Box::new_uninit_slice(bytes + unit).into();
         let skipped = room.as_ptr().addr().next_multiple_of(unit) - room.as_ptr().addr();
@@ -49,6 +49,15 @@ impl Memory {
             unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), advice) };
         }
     }
+}
+
+/// Whether `values` would be better off in a buffer of this module.
+///
+/// A processor holds a load back behind a store to the same place in another page. `malloc` lays
+/// equal buffers out a few bytes apart in their pages, which slows a pass over them by over a half.
+pub fn are_out_of_step(values: &[f32]) -> bool {
+    let is_cached = (LEAST_BYTES..LEAST_HUGE_BYTES).contains(&size_of_val(values));
+    is_cached && !values.as_ptr().addr().is_multiple_of(PAGE)
 }
 
 pub struct Pages {

@@ -8,7 +8,7 @@ use burn::Tensor;
 use super::kernels::{Kernel, Outputs};
 use super::node::constants;
 use super::rewrite::Rewrite;
-use super::simd::slices::{add, dot, fold};
+use super::simd::slices::{add, add_squares, dot, fold};
 use super::simd::{MAX_LANES, auto_vectorized};
 use super::source::{BLOCK_SIZE, Source};
 use super::sweep::{Block, BlockKernel, Sweep};
@@ -160,9 +160,16 @@ impl Rescale<'_> {
         auto_vectorized(
             #[inline(always)]
             || {
-                for run in runs {
-                    for (square, value) in squares.iter_mut().zip(self.values(run)) {
-                        *square += value * value;
+                let mut runs = runs.map(|run| self.values(run));
+                while let Some(first) = runs.next() {
+                    // Four runs at once store the sums a quarter as often.
+                    let others = [(); 3].map(|()| runs.next().unwrap_or_default());
+                    if others[2].len() == first.len() {
+                        add_squares(squares, [first, others[0], others[1], others[2]]);
+                        continue;
+                    }
+                    for run in [first, others[0], others[1], others[2]] {
+                        add_squares(squares, [run]);
                     }
                 }
             },

@@ -27,6 +27,10 @@ impl<const N: usize, const M: usize> Rewrite<N, M> {
             if recycled == M || input.shape != shape {
                 return Err(input);
             }
+            #[cfg(target_os = "linux")]
+            if N > 1 && super::pages::are_out_of_step(input.values()) {
+                return Err(input);
+            }
             outputs[recycled] = Some(input.recycled()?);
             recycled += 1;
             Ok(recycled - 1)

@@ -94,8 +94,7 @@ impl CumulativeLinkLoss {
 
     /// The cut points, rising: `[levels − 1]`.
     pub fn cut_points(&self) -> Tensor<1> {
-        let [cuts, _] = self.cuts_and_gap_costs(working_dtype(self.spacing.dtype()));
-        cuts
+        self.cut_points_in(working_dtype(self.spacing.dtype()))
     }
 
     /// The distribution over the levels that `scores` stand for.
@@ -104,20 +103,20 @@ impl CumulativeLinkLoss {
         let dims = scores.dims();
         assert!(dims[D - 1] == 1, "scores must be [.., 1], but are {dims:?}");
         let scores = widened(as_matrix(scores));
-        let [cuts, gap_costs] = self.cuts_and_gap_costs(scores.dtype()).map(Tensor::unsqueeze::<2>);
+        let cuts = self.cut_points_in(scores.dtype()).unsqueeze::<2>();
+        let gap_costs = self.of_each_spacing(GapCost, scores.dtype()).unsqueeze::<2>();
         let [stops, passes] = stop_and_pass_costs(scores - cuts);
         LevelDistribution::from_boundaries(stops + gap_costs, passes, dims)
     }
 
-    /// Both are `[levels − 1]`.
-    fn cuts_and_gap_costs(&self, dtype: DType) -> [Tensor<1>; 2] {
+    fn cut_points_in(&self, dtype: DType) -> Tensor<1> {
+        self.of_each_spacing(Step, dtype).cumsum(0)
+    }
+
+    fn of_each_spacing(&self, formula: impl Formula<2>, dtype: DType) -> Tensor<1> {
         let spacing = as_matrix(self.spacing.val().cast(dtype));
         let columns = column_indices(self.config.levels - 1, &spacing.device(), dtype);
-        let inputs = [spacing, columns];
-        [
-            elementwise(Step, inputs.clone(), Weighting::each()).cumsum(0),
-            elementwise(GapCost, inputs, Weighting::each()),
-        ]
+        elementwise(formula, [spacing, columns], Weighting::each())
     }
 }
 
@@ -126,11 +125,10 @@ impl CumulativeLinkLoss {
 impl Loss for CumulativeLinkLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
         batch.require_width(1, "one score places a sample among the cut points");
-        let [cuts, gap_costs] = self.cuts_and_gap_costs(batch.targets.dtype());
-        let of_level = |all, offset| look_up(all, batch.targets.clone(), offset);
-        let (lower, upper) = (of_level(cuts.clone(), -1), of_level(cuts, 0));
-        let (scores, gap_costs) = (batch.scores.clone(), of_level(gap_costs, 0));
-        let inputs = [scores, batch.targets.clone(), lower, upper, gap_costs];
+        let (levels, dtype) = (batch.targets.clone(), batch.targets.dtype());
+        let lower = look_up(self.cut_points_in(dtype), levels.clone(), -1);
+        let spacing = look_up(self.spacing.val().cast(dtype), levels.clone(), 0);
+        let inputs = [batch.scores.clone(), levels, lower, spacing];
         let top = (self.config.levels - 1) as f64;
         batch.guarding(Cost { top }, inputs, Allowed::labels(self.config.levels))
     }
@@ -158,8 +156,9 @@ struct GapCost;
 impl Formula<2> for GapCost {
     #[inline(always)]
     fn value<R: Real>(&self, [spacing, column]: [R; 2]) -> R {
-        let gap = spacing.softplus() + LEAST_GAP;
-        (-(-(-gap).exp_m1()).ln()).unless(column.equals(0.0), 0.0)
+        // `e^−softplus(s)` is `1 − σ(s)`. The series gives `1 − e^−LEAST_GAP`.
+        let least = LEAST_GAP * (1.0 - LEAST_GAP / 2.0 * (1.0 - LEAST_GAP / 3.0));
+        (-spacing.sigmoid().mul_add(1.0 - least, least).ln()).unless(column.equals(0.0), 0.0)
     }
 }
 
@@ -169,14 +168,15 @@ struct Cost {
     top: f64,
 }
 
-impl Formula<5> for Cost {
+impl Formula<4> for Cost {
     const HAS_MORE_VARIABLES: bool = true;
 
     #[inline(always)]
-    fn value<R: Real>(&self, [score, level, lower, upper, gap_cost]: [R; 5]) -> R {
+    fn value<R: Real>(&self, [score, level, lower, spacing]: [R; 4]) -> R {
         let (is_lowest, is_top) = (level.equals(0.0), level.equals(self.top));
+        let upper = lower.unless(is_lowest, 0.0) + Step.value([spacing, level]);
         let below = (lower - score).unless(is_lowest, 0.0).softplus();
-        let above = (score - upper).unless(is_top, 0.0).softplus() + gap_cost;
+        let above = (score - upper).unless(is_top, 0.0).softplus() + GapCost.value([spacing, level]);
         // A level that is out of range comes as NaN.
         below.unless(is_lowest, 0.0) + above.unless(is_top, 0.0) + level * 0.0
     }

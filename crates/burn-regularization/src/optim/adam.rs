@@ -152,19 +152,18 @@ struct Update {
 impl<const M: usize> Map<4, M> for Update {
     #[inline(always)]
     fn outputs<R: Real>(&self, [weight, mean, mean_square, gradient]: [R; 4]) -> [R; M] {
-        let mean = flushed(mean * self.beta_1 + gradient * (1.0 - self.beta_1));
-        let mean_square =
-            flushed(mean_square * self.beta_2 + gradient.square() * (1.0 - self.beta_2));
-        let mut scale = mean_square.sqrt() * self.root_correction;
+        let mean = flushed(mean.mul_add(self.beta_1, gradient * (1.0 - self.beta_1)));
+        let mean_square = gradient.mul_add(gradient * (1.0 - self.beta_2), mean_square * self.beta_2);
+        let mut scale = mean_square.sqrt().mul_add(self.root_correction, self.epsilon);
         // A weight that has had no gradient yet, such as a rare word's, would get the step size
         // `lr / ε`, and the penalty would wipe it out at once. The minimum does not depend on this.
         if self.steady_pull > 0.0 || self.step.penalty.l2 > 0.0 {
-            let pull = weight.abs() * self.step.penalty.l2 + self.steady_pull;
-            scale = scale.unless(scale.below(pull), pull);
+            let least = weight.abs().mul_add(self.step.penalty.l2, self.steady_pull + self.epsilon);
+            scale = scale.unless(scale.below(least), least);
         }
-        let step_size = weight.constant(self.lr) / (scale + self.epsilon);
+        let step_size = weight.constant(self.lr) / scale;
         let change = mean * self.mean_correction * step_size;
         let (weight, step_size) = self.step.apply(weight, change, step_size);
-        *[weight, mean, mean_square, step_size].first_chunk().expect("there are four")
+        *[weight, mean, flushed(mean_square), step_size].first_chunk().expect("there are four")
     }
 }

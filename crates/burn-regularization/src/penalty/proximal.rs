@@ -27,7 +27,7 @@ impl Penalty {
             weight = weight - weight.clamp(-threshold, threshold);
         }
         if self.l2 > 0.0 {
-            let damping = step * self.l2 + 1.0;
+            let damping = step.mul_add(self.l2, 1.0);
             (weight, step) = (weight / damping, step / damping);
         }
         (weight, step)

@@ -45,6 +45,7 @@ impl Heads {
 }
 
 /// For each lane, what became of its row.
+#[derive(Default)]
 pub struct Results {
     pub values: [f32; MAX_LANES],
     /// The slope in the label's column, or the part that is still missing from it.
@@ -88,6 +89,7 @@ impl<'a> Cells<'a> {
 pub struct Group<'a> {
     cells: Cells<'a>,
     pub heads: &'a Heads,
+    pub results: &'a mut Results,
     row_per_lane: bool,
 }
 
@@ -127,13 +129,21 @@ impl<S: Simd> Step<S> {
 
 impl<'a> Group<'a> {
     #[inline(always)]
-    pub fn one_row(cells: Cells<'a>, heads: &'a Heads) -> Self {
-        Self { cells, heads, row_per_lane: false }
+    pub fn one_row(cells: Cells<'a>, heads: &'a Heads, results: &'a mut Results) -> Self {
+        Self { cells, heads, results, row_per_lane: false }
     }
 
     #[inline(always)]
-    pub fn row_per_lane(cells: Cells<'a>, heads: &'a Heads) -> Self {
-        Self { cells, heads, row_per_lane: true }
+    pub fn row_per_lane(cells: Cells<'a>, heads: &'a Heads, results: &'a mut Results) -> Self {
+        Self { cells, heads, results, row_per_lane: true }
+    }
+
+    /// A copy that the kernel's stores cannot reach, and that can therefore stay in registers.
+    #[inline(always)]
+    pub fn local(&mut self) -> Group<'_> {
+        let Cells { scores, targets, settings, rooms: [slopes, spare] } = &mut self.cells;
+        let cells = Cells { scores, targets, settings, rooms: [slopes, spare] };
+        Group { cells, results: self.results, ..*self }
     }
 
     #[inline(always)]

@@ -8,13 +8,13 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::group::{Group, ROOMS, Results, Step};
+use super::group::{Group, ROOMS, Step};
 use crate::fast::simd::{Dual, Lanes};
 use crate::{Cell, Row, RowFormula, View};
 
-pub struct RowKernel<'a, F, const K: usize> {
-    pub formula: F,
-    pub group: Group<'a>,
+pub struct RowKernel<'a, 'b, F, const K: usize> {
+    pub formula: &'a F,
+    pub group: &'a mut Group<'b>,
 }
 
 /// What a view takes from the whole row.
@@ -128,7 +128,7 @@ impl<S: Simd> Pivot<S> {
     }
 }
 
-impl<F: RowFormula<K>, const K: usize> RowKernel<'_, F, K> {
+impl<F: RowFormula<K>, const K: usize> RowKernel<'_, '_, F, K> {
     const CUMULATIVE: bool = matches!(F::VIEW, View::CumulativeProbabilities);
 
     /// Terms of raw scores tend to cost an exponential, and no shares take up the room.
@@ -155,12 +155,12 @@ impl<F: RowFormula<K>, const K: usize> RowKernel<'_, F, K> {
     }
 }
 
-impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, F, K> {
-    type Output = Results;
+impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, '_, F, K> {
+    type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Results {
-        let Self { formula, mut group } = self;
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (formula, mut group) = (*self.formula, self.group.local());
         let zero = Lanes::splat(simd, 0.0);
         let one = zero.constant(1.0);
         let target = Lanes::first_of(simd, &group.heads.target);
@@ -261,10 +261,8 @@ impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, F, K> {
             View::OverLabel => -by_terms,
             _ => by_label,
         };
-        Results {
-            values: (result.value * weight).unless(absent, zero).to_array(),
-            label_slopes: label_slopes.to_array(),
-            label_slopes_are_whole: K == 0,
-        }
+        (result.value * weight).unless(absent, zero).put_first_in(&mut group.results.values);
+        label_slopes.put_first_in(&mut group.results.label_slopes);
+        group.results.label_slopes_are_whole = K == 0;
     }
 }

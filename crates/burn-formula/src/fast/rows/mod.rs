@@ -23,14 +23,14 @@ use kernel::RowKernel;
 /// Rows up to this wide get a lane each. Wider ones fill vectors by themselves.
 const NARROW_WIDTH: usize = 40;
 
-type Kernel<'a> = dyn Fn(Group) -> Results + Send + Sync + 'a;
+type Kernel<'a> = dyn Fn(&mut Group) + Send + Sync + 'a;
 
 pub fn rowwise<F: RowFormula<K>, const K: usize>(
     formula: F,
     inputs: RowInputs,
     weighting: Weighting,
 ) -> Tensor<1> {
-    let kernel = &|group: Group| vectorized(RowKernel::<F, K> { formula, group });
+    let kernel = &|group: &mut Group| vectorized(RowKernel::<F, K> { formula: &formula, group });
     let needs_spare = RowKernel::<F, K>::KEEPS_SLOPES && K > 1;
     differentiate(inputs, weighting, F::VIEW, F::TARGET_PER_CELL, needs_spare, kernel)
 }
@@ -41,7 +41,7 @@ pub fn of_layer<F: RowFormula<K> + 'static, const K: usize>(
     layer: Layer,
     weighting: Weighting,
 ) -> Tensor<1> {
-    let kernel = move |group: Group| vectorized(RowKernel::<F, K> { formula, group });
+    let kernel = move |group: &mut Group| vectorized(RowKernel::<F, K> { formula: &formula, group });
     linear::differentiate(inputs, layer, weighting, Box::new(kernel))
 }
 
@@ -154,6 +154,7 @@ impl Pass<'_> {
     fn wide_rows(&self, rows: Range<usize>, slopes: Option<&mut [MaybeUninit<f32>]>) -> Vec<f32> {
         let mut slope_rows = slopes.unwrap_or_default().chunks_exact_mut(self.width);
         let mut heads = Heads { scale: self.scale, ..Heads::default() };
+        let mut results = Results::default();
         let mut spare = Box::new_uninit_slice(usize::from(self.needs_spare) * self.width);
         let value_of = |row| {
             let slopes = slope_rows.next().unwrap_or_default();
@@ -169,7 +170,7 @@ impl Pass<'_> {
             };
             let rooms = [&mut *slopes, &mut spare];
             let cells = Cells::new(self.cells(self.scores, row), targets, self.settings, rooms);
-            let results = (self.kernel)(Group::one_row(cells, &heads));
+            (self.kernel)(&mut Group::one_row(cells, &heads, &mut results));
             if let Some(slope) = slopes.get_mut(heads.label_of(0)) {
                 // SAFETY: the kernel has written the row's slopes.
                 results.mend_label_slope(0, unsafe { slope.assume_init_mut() });

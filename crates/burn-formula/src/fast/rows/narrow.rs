@@ -6,7 +6,7 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::Pass;
-use super::group::{Cells, Group, Heads};
+use super::group::{Cells, Group, Heads, Results};
 use crate::fast::simd::{Lanes, MAX_LANES, vectorized};
 
 type Slopes<'a> = &'a mut [MaybeUninit<f32>];
@@ -54,6 +54,7 @@ impl Pass<'_> {
 struct Turned<'a> {
     pass: &'a Pass<'a>,
     heads: Heads,
+    results: Results,
     scores: Vec<f32>,
     targets: Vec<f32>,
     settings: Vec<f32>,
@@ -68,6 +69,7 @@ impl<'a> Turned<'a> {
         Self {
             pass,
             heads: Heads { scale: pass.scale, ..Heads::default() },
+            results: Results::default(),
             scores: vec![0.0; size(true)],
             targets: vec![0.0; size(pass.target_per_cell)],
             settings: pass.settings.iter().flat_map(spread).collect(),
@@ -94,14 +96,16 @@ impl<'a> Turned<'a> {
         }
         let rooms = [&mut self.slopes[..], &mut self.spare];
         let cells = Cells::new(&self.scores, &self.targets, &self.settings, rooms);
-        let results = (pass.kernel)(Group::row_per_lane(cells, heads));
+        let results = &mut self.results;
+        (pass.kernel)(&mut Group::row_per_lane(cells, heads, results));
         values.extend_from_slice(&results.values[..used]);
         if slopes.is_empty() {
             return;
         }
 
         turn_back::<LANES>(&self.slopes, used, slopes);
-        if results.label_slopes_are_whole || results.label_slopes != [0.0; MAX_LANES] {
+        let any_missing = || results.label_slopes[..LANES] != [0.0; LANES];
+        if !pass.target_per_cell && (results.label_slopes_are_whole || any_missing()) {
             for lane in 0..used {
                 let slope = &mut slopes[lane * width + heads.label_of(lane)];
                 // SAFETY: the rows' slopes have just been written.

@@ -148,6 +148,11 @@ impl<S: Simd> Real for Dual<S> {
             }
         }
 
+        fn mul_add(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self {
+            let (factor, addend) = (factor.like(self), addend.like(self));
+            Self { value: self.value.mul_add(factor.value, addend.value), ..self * factor + addend }
+        }
+
         fn times(self, other: Self) -> Self {
             let zero = self.value.constant(0.0);
             let infinite = other.abs().equals(f64::INFINITY);

@@ -114,11 +114,9 @@ impl<S: Simd> Lanes<S> {
             unsafe { Self::read(simd, values.as_ptr()) }
         }
 
-        pub fn to_array(self) -> [f32; MAX_LANES] {
-            let mut values = [0.0; MAX_LANES];
+        pub fn put_first_in(self, values: &mut [f32; MAX_LANES]) {
             // SAFETY: the array holds a whole vector.
             unsafe { self.write(values.as_mut_ptr()) };
-            values
         }
 
         /// # Safety

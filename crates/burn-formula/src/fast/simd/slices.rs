@@ -12,6 +12,21 @@ pub fn add_scaled(sum: &mut [f32], factor: f32, values: &[f32]) {
     }
 }
 
+/// Adds the squares of runs of one length. Takes the instruction set of its caller.
+#[inline(always)]
+pub fn add_squares<const N: usize>(sums: &mut [f32], runs: [&[f32]; N]) {
+    let length = runs[0].len();
+    assert!(runs.iter().all(|run| run.len() == length));
+    for (at, sum) in sums[..length].iter_mut().enumerate() {
+        let mut squares = -0.0;
+        for run in runs {
+            // SAFETY: checked above.
+            squares += unsafe { run.get_unchecked(at) * run.get_unchecked(at) };
+        }
+        *sum += squares;
+    }
+}
+
 pub fn add(sums: &mut [f32], values: &[f32]) {
     auto_vectorized(
         #[inline(always)]
