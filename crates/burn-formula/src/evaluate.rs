@@ -6,7 +6,7 @@ use burn::tensor::module::linear;
 
 #[cfg(feature = "flex")]
 use crate::fast;
-use crate::matrix::{alike, as_matrix, common_shape, reshaped, widened, working_dtype};
+use crate::matrix::{alike, as_matrix, common_shape, matrix_shape, reshaped, widened, working_dtype};
 use crate::{Formula, Layer, Map, Product, RowFormula, RowInputs, plain};
 
 /// What becomes of a formula's values.
@@ -32,7 +32,7 @@ impl Weighting {
         Self { summed: false, ..Self::sum(1.0) }
     }
 
-    fn like(mut self, scores: &Tensor<2>) -> Self {
+    fn like<const D: usize>(mut self, scores: &Tensor<D>) -> Self {
         self.weights = self.weights.map(|weights| weights.cast(scores.dtype()));
         self
     }
@@ -51,26 +51,50 @@ pub enum Axis {
 
 /// The differentiable values of `formula`, in row-major order, or their sum.
 ///
-/// The first input has the full shape. The fast path applies when it alone needs a gradient, but
-/// see [`Formula::HAS_MORE_VARIABLES`].
-pub fn elementwise<F: Formula<N>, const N: usize>(
+/// Inputs count [as matrices](as_matrix), and the first has the full shape. The fast path applies
+/// when it alone needs a gradient.
+pub fn elementwise<F: Formula<N>, const N: usize, const D: usize>(
     formula: F,
-    inputs: [Tensor<2>; N],
+    inputs: [Tensor<D>; N],
     weighting: Weighting,
 ) -> Tensor<1> {
     let inputs = alike(inputs);
     let weighting = weighting.like(&inputs[0]);
-    let shapes = inputs.iter().chain(&weighting.weights).map(Tensor::dims);
-    assert_eq!(common_shape(shapes), inputs[0].dims());
+    let shapes = inputs.each_ref().map(|input| matrix_shape(&input.dims()));
+    let weights_shape = weighting.weights.as_ref().map(Tensor::dims);
+    assert_eq!(common_shape(shapes.into_iter().chain(weights_shape)), shapes[0]);
     #[cfg(feature = "flex")]
-    {
-        let (inputs_so_far, more) = inputs.split_at(if F::HAS_MORE_VARIABLES { 2 } else { N });
-        let constants = inputs_so_far[1..].iter().chain(&weighting.weights);
-        assert!(more.iter().all(|variable| variable.dims() == inputs[0].dims()));
-        if fast::applies(inputs[..1].iter().chain(more), constants) {
-            return fast::elementwise(formula, inputs, weighting);
-        }
+    if fast::applies(&inputs[..1], &inputs[1..]) && fast::applies([], &weighting.weights) {
+        return fast::elementwise(formula, inputs, weighting);
     }
+    plain::elementwise(formula, inputs.map(as_matrix), weighting)
+}
+
+/// [`elementwise`] on a score, a level below `level_count`, and then an entry of each of `tables`:
+/// the one at the level plus the table's offset, or the nearest. Tables have gradients too.
+pub fn elementwise_by_level<F: Formula<N>, const N: usize, const T: usize>(
+    formula: F,
+    inputs: [Tensor<2>; 2],
+    level_count: usize,
+    tables: [(Tensor<1>, i32); T],
+    weighting: Weighting,
+) -> Tensor<1> {
+    const { assert!(N == T + 2) };
+    let [scores, levels] = alike(inputs);
+    let (levels, weighting) = (levels.without_autodiff(), weighting.like(&scores));
+    let tables = tables.map(|(table, offset)| (table.cast(scores.dtype()), offset));
+    assert!(level_count > 0 && tables.iter().all(|(table, _)| table.dims()[0] > 0));
+    let shape = scores.dims();
+    assert!(levels.dims() == shape && weighting.weights.iter().all(|all| all.dims() == shape));
+    #[cfg(feature = "flex")]
+    if fast::applies([&scores], weighting.weights.iter().chain([&levels]))
+        && fast::applies(tables.iter().map(|(table, _)| table), [])
+    {
+        return fast::by_level(formula, [scores, levels], level_count, tables, weighting);
+    }
+    let entries = tables.map(|(table, offset)| plain::look_up(table, levels.clone(), offset));
+    let mut inputs = [scores, levels].into_iter().chain(entries);
+    let inputs = std::array::from_fn(|_| inputs.next().expect("there are N"));
     plain::elementwise(formula, inputs, weighting)
 }
 
@@ -172,18 +196,6 @@ pub fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> {
     plain::with_gradient(input, gradient)
 }
 
-/// For each of `places`, which are whole numbers, the entry of `table` at that place plus `offset`,
-/// or the nearest entry. The table has at least one.
-pub fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
-    assert!(table.dims()[0] > 0);
-    let places = places.without_autodiff().cast(table.dtype());
-    #[cfg(feature = "flex")]
-    if fast::applies([], [&places]) {
-        return fast::look_up(table, places, offset);
-    }
-    plain::look_up(table, places, offset)
-}
-
 /// The outputs of `formula` for each element. Inputs that are not matrices have one shape.
 ///
 /// The fast path applies when no input needs a gradient. It writes over inputs that nobody else
@@ -222,7 +234,7 @@ pub fn rescaled(weights: Tensor<2>, units: Axis, factor: impl Formula<1>) -> Ten
     weights
 }
 
-/// [`map`], with the first output [`rescaled`] while it is still in the cache.
+/// [`map`], with the first output [`rescaled`]. Its squares are summed in the same pass.
 pub fn map_rescaled<F: Map<N, M>, const N: usize, const M: usize>(
     formula: F,
     inputs: [Tensor<2>; N],

@@ -7,10 +7,6 @@ use crate::Real;
 /// Mark [`Formula::value`] and its helpers `#[inline(always)]`: vector instructions are chosen at
 /// run time, and reach only the code that is inlined into the engine's loop.
 pub trait Formula<const N: usize>: Copy + Sync {
-    /// Whether the fast path also gives gradients by the inputs from the third on. The second is
-    /// the target.
-    const HAS_MORE_VARIABLES: bool = false;
-
     /// The formula's value for one element.
     fn value<R: Real>(&self, inputs: [R; N]) -> R;
 }

@@ -6,9 +6,13 @@ use burn::tensor::{DType, Device, Shape, TensorData};
 
 /// `tensor` with its last axis as columns and all the others as rows.
 pub fn as_matrix<const D: usize>(tensor: Tensor<D>) -> Tensor<2> {
-    let dims = tensor.dims();
+    let shape = matrix_shape(&tensor.dims());
+    reshaped(tensor, shape)
+}
+
+pub(crate) fn matrix_shape(dims: &[usize]) -> [usize; 2] {
     let (width, leading) = dims.split_last().expect("a tensor has an axis");
-    reshaped(tensor, [leading.iter().product(), *width])
+    [leading.iter().product(), *width]
 }
 
 /// `tensor.reshape(dims)`, except that it adds no node to the graph when the shape is right

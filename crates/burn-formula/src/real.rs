@@ -180,6 +180,12 @@ fn lesser_odds<R: Real>(x: R) -> (R::Mask, R) {
 pub trait Operand<R>: Copy {
     /// This operand as a number of the same kind as `other`.
     fn like(self, other: R) -> R;
+
+    /// Whether it is the constant `+0`, which is cheaper to choose than any other number.
+    #[inline(always)]
+    fn is_zero(self) -> bool {
+        false
+    }
 }
 
 impl<R: Real> Operand<R> for R {
@@ -193,6 +199,11 @@ impl<R: Real> Operand<R> for f64 {
     #[inline(always)]
     fn like(self, other: R) -> R {
         other.constant(self)
+    }
+
+    #[inline(always)]
+    fn is_zero(self) -> bool {
+        self.to_bits() == 0
     }
 }
 

@@ -81,8 +81,6 @@ impl<F> Guarded<F> {
 
 /// The target is the second input.
 impl<F: Formula<N>, const N: usize> Formula<N> for Guarded<F> {
-    const HAS_MORE_VARIABLES: bool = F::HAS_MORE_VARIABLES;
-
     #[inline(always)]
     fn value<R: Real>(&self, mut inputs: [R; N]) -> R {
         inputs[1] = self.checked(inputs[1]);

@@ -69,10 +69,7 @@ impl Matrix {
     }
 
     pub fn into_tensor(self) -> FlexTensor {
-        match self.dims()[..] == self.shape {
-            true => self.tensor,
-            false => self.tensor.reshape(self.shape.into()),
-        }
+        self.tensor
     }
 }
 

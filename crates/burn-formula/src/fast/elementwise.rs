@@ -1,53 +1,50 @@
 //! Element-wise formulas as one pass.
 
 use burn::Tensor;
+use burn::backend::flex::FlexTensor;
 use smallvec::SmallVec;
 
 use super::buffer::{Matrix, Output, tensor_of};
 use super::kernels::{Kernel, Outputs, Scaled, Weighed};
-use super::node::{Origin, constants, scaled};
+use super::node::{Origin, constant};
 use super::rewrite::overwrite;
 use super::source::Source;
 use super::sweep::{Block, BlockKernel, Operands, Sink, Sweep};
 use crate::matrix::common_shape;
 use crate::{Axis, Formula, Map, Weighting};
 
-pub fn elementwise<F: Formula<N>, const N: usize>(
+pub fn elementwise<F: Formula<N>, const N: usize, const D: usize>(
     formula: F,
-    inputs: [Tensor<2>; N],
+    inputs: [Tensor<D>; N],
     weighting: Weighting,
 ) -> Tensor<1> {
     let formula = Scaled(formula, weighting.scale as f32);
-    let kernel = &|block: Block| match block.outputs.len() {
-        1 => Kernel::<N, 1>::run(formula, block),
-        _ if const { F::HAS_MORE_VARIABLES } => Kernel::<N, N>::run(formula, block),
+    let kernel = &|block: Block| match block.outputs {
+        [_] => Kernel::<N, 1>::run(formula, block),
         _ => Kernel::<N, 2>::run(formula, block),
     };
-    differentiate(inputs, weighting, if F::HAS_MORE_VARIABLES { N - 1 } else { 1 }, kernel)
+    let (inputs, origin) = Origin::of_first(inputs);
+    let variables = usize::from(origin.is_tracked());
+    let (result, mut slopes) =
+        values_and_slopes(inputs.into_iter().collect(), weighting, variables, kernel);
+    origin.join_with_slopes(result, slopes.pop())
 }
 
-/// Runs a kernel whose outputs are the value and, if any gradient is needed, the slope by each of
-/// so many `variables`. They are the inputs without the second.
-fn differentiate<const N: usize>(
-    inputs: [Tensor<2>; N],
+/// Runs a kernel whose outputs are the value and the slope by each of so many `variables`.
+pub fn values_and_slopes(
+    mut matrices: Operands<Matrix>,
     weighting: Weighting,
     variables: usize,
     kernel: BlockKernel,
-) -> Tensor<1> {
-    let (mut matrices, mut origins) = (Operands::new(), Operands::new());
+) -> (FlexTensor, SmallVec<[Matrix; 1]>) {
     let weighted = weighting.weights.is_some();
-    for (index, input) in inputs.into_iter().chain(weighting.weights).enumerate() {
-        let (matrix, origin) = Origin::split(input);
-        matrices.push(matrix);
-        origins.extend((index != 1 && origins.len() < variables).then_some(origin));
-    }
+    matrices.extend(weighting.weights.map(constant));
     let shape = matrices[0].shape;
     let count = shape[0] * shape[1];
     let sources: Operands<_> = matrices.iter().map(|matrix| Source::of(matrix, shape)).collect();
 
     let values = (!weighting.summed).then(|| Output::fresh(count));
-    let tracked = if origins.iter().any(Origin::is_tracked) { variables } else { 0 };
-    let slopes: SmallVec<[_; 1]> = (0..tracked).map(|_| Output::fresh(count)).collect();
+    let slopes: SmallVec<[_; 1]> = (0..variables).map(|_| Output::fresh(count)).collect();
     let value_sink = values.as_ref().map_or(Sink::Sum(Axis::Whole), Sink::Store);
     let sinks: Operands<_> = [value_sink].into_iter().chain(slopes.iter().map(Sink::Store)).collect();
     let kernel = &|block: Block| {
@@ -67,16 +64,8 @@ fn differentiate<const N: usize>(
     // SAFETY: a sweep fills its stores, here and below.
     let values = values.map(|values| unsafe { values.finish([count]) });
     let result = values.unwrap_or_else(|| tensor_of(std::mem::take(&mut sums[0]), [1]));
-    let mut slopes = slopes.into_iter().map(|all| Matrix::new(unsafe { all.finish(shape) }, shape));
-    if variables == 1 {
-        return origins.remove(0).join_with_slopes(result, slopes.next());
-    }
-    let mut origins = origins.into_iter();
-    let origins: [_; N] = std::array::from_fn(|_| origins.next().unwrap_or_default());
-    let slopes: [_; N] = std::array::from_fn(|_| slopes.next());
-    Origin::join_all(origins, result, move |upstream, _| {
-        slopes.map(|slopes| Some(scaled(slopes?, upstream.clone())))
-    })
+    let finished = |all: Output| unsafe { all.finish(matrices[0].dims().clone()) };
+    (result, slopes.into_iter().map(|all| Matrix::new(finished(all), shape)).collect())
 }
 
 #[inline]
@@ -84,7 +73,7 @@ pub fn map<F: Map<N, M>, const N: usize, const M: usize, const D: usize>(
     formula: F,
     inputs: [Tensor<D>; N],
 ) -> [Tensor<D>; M] {
-    let (inputs, origin) = constants(inputs);
+    let (inputs, origin) = Origin::of_first(inputs);
     let shape = common_shape(inputs.iter().map(|input| input.shape));
     let kernel = &|block: Block| Outputs(formula).run(block);
     overwrite(shape, inputs, &[], kernel).map(|output| origin.constant(output))
@@ -95,7 +84,7 @@ pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
     inputs: [Tensor<2>; N],
     axis: Axis,
 ) -> [Tensor<2>; M] {
-    let (inputs, origin) = constants(inputs);
+    let (inputs, origin) = Origin::of_first(inputs);
     let shape = common_shape(inputs.iter().map(|input| input.shape));
     let mut sums = Sweep {
         shape,

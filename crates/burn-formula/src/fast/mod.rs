@@ -7,7 +7,7 @@ mod dense;
 mod elementwise;
 mod half;
 mod kernels;
-mod look_up;
+mod levels;
 mod node;
 mod noise;
 #[cfg(target_os = "linux")]
@@ -30,7 +30,7 @@ pub(crate) use bags::{attach, dots, weighted_sums, write_rows};
 pub(crate) use dense::dense;
 pub(crate) use elementwise::{elementwise, map, sums};
 pub(crate) use half::widened;
-pub(crate) use look_up::look_up;
+pub(crate) use levels::by_level;
 pub(crate) use node::with_gradient;
 pub(crate) use noise::perturb;
 pub(crate) use rescale::{map_rescaled, rescaled};

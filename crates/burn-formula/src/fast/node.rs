@@ -7,6 +7,7 @@ use burn::backend::flex::FlexTensor;
 use super::buffer::{Matrix, tensor_of};
 use super::kernels::{Kernel, Outputs, Weighed};
 use super::rewrite::overwrite;
+use crate::matrix::matrix_shape;
 
 pub type Origin = crate::node::Origin<Flex>;
 
@@ -15,26 +16,25 @@ pub fn constant(tensor: Tensor<2>) -> Matrix {
     Origin::split(tensor).0
 }
 
-/// The values of tensors that need no gradient, and the device of the first.
-#[inline]
-pub fn constants<const N: usize, const D: usize>(inputs: [Tensor<D>; N]) -> ([Matrix; N], Origin) {
-    let mut first = None;
-    let inputs = inputs.map(|input| {
-        let (values, origin) = Origin::split(input);
-        first.get_or_insert(origin);
-        values
-    });
-    (inputs, first.expect("a formula has an input"))
-}
-
 impl Origin {
     /// The last axis gives the matrix's columns.
     #[inline]
     pub fn split<const D: usize>(tensor: Tensor<D>) -> (Matrix, Self) {
         let (tensor, origin) = Self::unwrapped(tensor);
-        let dims = &tensor.layout().shape()[..];
-        let shape = [dims[..D - 1].iter().product(), dims[D - 1]];
+        let shape = matrix_shape(tensor.layout().shape());
         (Matrix::new(tensor, shape), origin)
+    }
+
+    /// The values of all the tensors, and the place of the first.
+    #[inline]
+    pub fn of_first<const N: usize, const D: usize>(inputs: [Tensor<D>; N]) -> ([Matrix; N], Self) {
+        let mut first = None;
+        let inputs = inputs.map(|input| {
+            let (values, origin) = Self::split(input);
+            first.get_or_insert(origin);
+            values
+        });
+        (inputs, first.expect("a formula has an input"))
     }
 
     pub fn of(tensor: Tensor<2>) -> Self {

@@ -1,4 +1,4 @@
-//! Multiplies each row or column by a function of its norm, while it is still in the cache.
+//! Multiplies each row or column by a function of its norm.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -6,27 +6,25 @@ use std::ops::Range;
 use burn::Tensor;
 
 use super::kernels::{Kernel, Outputs};
-use super::node::constants;
+use super::node::Origin;
 use super::rewrite::Rewrite;
 use super::simd::slices::{add, add_squares, dot, fold};
 use super::simd::{MAX_LANES, auto_vectorized};
-use super::source::{BLOCK_SIZE, Source};
+use super::source::Source;
 use super::sweep::{Block, BlockKernel, Sweep};
 use super::threads::{self, TASK_SIZE};
 use crate::matrix::common_shape;
 use crate::{Axis, Formula, Map};
-
-/// A matrix with this many columns is cut into strips of them, which need nothing from each other.
-const LEAST_FOR_STRIPS: usize = 4 * BLOCK_SIZE;
 
 /// Rows shorter than this are taken several at a time, as one run.
 const LEAST_RUN: usize = 128;
 
 /// Each band of rows has sums of its own, so it takes this many runs to pay for them.
 const LEAST_RUNS_IN_BAND: usize = 16;
+const MOST_BANDS: usize = 32;
 
 pub fn rescaled(weights: Tensor<2>, units: Axis, factor: impl Formula<1>) -> Tensor<2> {
-    let ([weights], origin) = constants([weights]);
+    let ([weights], origin) = Origin::of_first([weights]);
     let shape = weights.shape;
     let rewrite = Rewrite::<1, 1>::new(shape, [weights]);
     let to = rewrite.outputs[0].start();
@@ -47,7 +45,7 @@ pub fn map_rescaled<F: Map<N, M>, const N: usize, const M: usize>(
     units: Axis,
     factor: impl Formula<1>,
 ) -> [Tensor<2>; M] {
-    let (inputs, origin) = constants(inputs);
+    let (inputs, origin) = Origin::of_first(inputs);
     let shape = common_shape(inputs.iter().map(|input| input.shape));
     let rewrite = Rewrite::new(shape, inputs);
     {
@@ -79,8 +77,7 @@ impl Rescale<'_> {
         match units {
             _ if self.shape.contains(&0) => {}
             Axis::EachRow => self.by_rows(),
-            _ if self.shape[1] >= LEAST_FOR_STRIPS => self.by_strips(),
-            _ => self.by_bands(),
+            _ => self.by_columns(),
         }
     }
 
@@ -107,28 +104,15 @@ impl Rescale<'_> {
         });
     }
 
-    fn by_strips(&self) {
-        let [rows, width] = self.shape;
-        threads::each(width.div_ceil(BLOCK_SIZE), &|strip| {
-            let (first, length) = (strip * BLOCK_SIZE, BLOCK_SIZE.min(width - strip * BLOCK_SIZE));
-            let runs = (0..rows).map(|row| row * width + first..row * width + first + length);
-            let mut squares = vec![0.0; length];
-            for run in runs.clone() {
-                (self.prepare)(run.clone());
-                self.add_squares([run].into_iter(), &mut squares);
-            }
-            // The last rows are the likeliest to be in the cache.
-            self.scale_runs(runs.rev(), &self.factors(squares));
-        });
-    }
-
-    fn by_bands(&self) {
+    /// Two passes over bands of rows. Strips of columns would stay in the cache, but are slower
+    /// to read.
+    fn by_columns(&self) {
         let [rows, width] = self.shape;
         let count = rows * width;
         // 16 rows of any width are whole cache lines.
         let run_rows = if width < LEAST_RUN { (LEAST_RUN / width).next_multiple_of(16) } else { 1 };
         let run = width * if count < TASK_SIZE { run_rows.min(8) } else { run_rows };
-        let band = run * LEAST_RUNS_IN_BAND.max(TASK_SIZE / run);
+        let band = run * LEAST_RUNS_IN_BAND.max(TASK_SIZE.max(count / MOST_BANDS).div_ceil(run));
         let elements = |task: usize| task * band..count.min((task + 1) * band);
         let runs = |task| {
             let Range { start, end } = elements(task);

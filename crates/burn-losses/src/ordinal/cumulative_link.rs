@@ -3,12 +3,12 @@ use burn::config::Config;
 use burn::module::{Module, Param};
 use burn::tensor::{DType, Device};
 use burn_formula::setting::{self, Checked};
-use burn_formula::{Formula, Real, Weighting};
-use burn_formula::{as_matrix, column_indices, elementwise, look_up, widened, working_dtype};
+use burn_formula::{Formula, Real, Weighting, elementwise, elementwise_by_level};
+use burn_formula::{as_matrix, column_indices, reshaped, widened, working_dtype};
 
 use super::distribution::{LevelDistribution, stop_and_pass_costs};
 use crate::batch::{Batch, Loss};
-use crate::guard::Allowed;
+use crate::guard::{Allowed, Guarded};
 use crate::module::loss_methods;
 
 /// Keeps every level's probability above 0.
@@ -114,8 +114,8 @@ impl CumulativeLinkLoss {
     }
 
     fn of_each_spacing(&self, formula: impl Formula<2>, dtype: DType) -> Tensor<1> {
-        let spacing = as_matrix(self.spacing.val().cast(dtype));
-        let columns = column_indices(self.config.levels - 1, &spacing.device(), dtype);
+        let (spacing, count) = (self.spacing.val().cast(dtype), self.config.levels - 1);
+        let columns = reshaped(column_indices(count, &spacing.device(), dtype), [count]);
         elementwise(formula, [spacing, columns], Weighting::each())
     }
 }
@@ -125,12 +125,14 @@ impl CumulativeLinkLoss {
 impl Loss for CumulativeLinkLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
         batch.require_width(1, "one score places a sample among the cut points");
-        let (levels, dtype) = (batch.targets.clone(), batch.targets.dtype());
-        let lower = look_up(self.cut_points_in(dtype), levels.clone(), -1);
-        let spacing = look_up(self.spacing.val().cast(dtype), levels.clone(), 0);
-        let inputs = [batch.scores.clone(), levels, lower, spacing];
-        let top = (self.config.levels - 1) as f64;
-        batch.guarding(Cost { top }, inputs, Allowed::labels(self.config.levels))
+        let (levels, dtype) = (self.config.levels, batch.targets.dtype());
+        let (cuts, gap_costs) = (self.cut_points_in(dtype), self.of_each_spacing(GapCost, dtype));
+        let tables = [(cuts.clone(), -1), (cuts, 0), (gap_costs, 0)];
+        let allowed = Allowed::labels(levels);
+        let cost = Guarded { formula: Cost { top: (levels - 1) as f64 }, allowed };
+        let inputs = [batch.scores.clone(), batch.targets.clone()];
+        let result = elementwise_by_level(cost, inputs, levels, tables, batch.weighting.clone());
+        allowed.enforce(&batch, result)
     }
 
     fn ignore_index(&self) -> Option<i64> {
@@ -168,15 +170,12 @@ struct Cost {
     top: f64,
 }
 
-impl Formula<4> for Cost {
-    const HAS_MORE_VARIABLES: bool = true;
-
+impl Formula<5> for Cost {
     #[inline(always)]
-    fn value<R: Real>(&self, [score, level, lower, spacing]: [R; 4]) -> R {
+    fn value<R: Real>(&self, [score, level, lower, upper, gap_cost]: [R; 5]) -> R {
         let (is_lowest, is_top) = (level.equals(0.0), level.equals(self.top));
-        let upper = lower.unless(is_lowest, 0.0) + Step.value([spacing, level]);
         let below = (lower - score).unless(is_lowest, 0.0).softplus();
-        let above = (score - upper).unless(is_top, 0.0).softplus() + GapCost.value([spacing, level]);
+        let above = (score - upper).unless(is_top, 0.0).softplus() + gap_cost;
         // A level that is out of range comes as NaN.
         below.unless(is_lowest, 0.0) + above.unless(is_top, 0.0) + level * 0.0
     }

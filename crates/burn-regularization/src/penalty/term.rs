@@ -25,8 +25,7 @@ impl Penalty {
         }
         if self.l1 > 0.0 || self.l2 > 0.0 || terms.is_empty() {
             let Self { l1, l2, .. } = *self;
-            let inputs = [as_matrix(weights)];
-            terms.push(elementwise(ElasticNet { l1, l2 }, inputs, Weighting::sum(1.0)));
+            terms.push(elementwise(ElasticNet { l1, l2 }, [weights], Weighting::sum(1.0)));
         }
         terms.into_iter().reduce(Tensor::add).expect("one was pushed")
     }

@@ -57,7 +57,7 @@ impl<S: Simd> Pivot<S> {
         let top = group.max(top);
         pivot.top = match view {
             View::OverBestRival => top,
-            _ => top.unless(top.equals(masked), zero),
+            _ => top.cleared(top.equals(masked)),
         };
 
         // The top score's share is exactly 1. Counting it apart keeps the digits of a tiny rest.
@@ -69,11 +69,11 @@ impl<S: Simd> Pivot<S> {
                 let score = pivot.candidate(group, step);
                 let is_top = score.equals(pivot.top);
                 let share = match view {
-                    View::OverBestRival => score.unless(score.equals(score), zero),
+                    View::OverBestRival => score.cleared(score.equals(score)),
                     _ => (score - pivot.top).exp(),
                 };
-                ties = ties + zero.unless(is_top, one);
-                others = others + share.unless(is_top, zero);
+                ties = ties + one.cleared(!is_top);
+                others = others + share.cleared(is_top);
                 group.keep(0, step, share.unless(is_top, one));
             },
         );
@@ -101,7 +101,7 @@ impl<S: Simd> Pivot<S> {
     /// `score − top`, where two equal infinities differ by 0.
     #[inline(always)]
     fn shifted(&self, score: Lanes<S>) -> Lanes<S> {
-        (score - self.top).unless(score.equals(self.top), score.constant(0.0))
+        (score - self.top).cleared(score.equals(self.top))
     }
 
     #[inline(always)]
@@ -261,7 +261,7 @@ impl<F: RowFormula<K>, const K: usize> WithSimd for RowKernel<'_, '_, F, K> {
             View::OverLabel => -by_terms,
             _ => by_label,
         };
-        (result.value * weight).unless(absent, zero).put_first_in(&mut group.results.values);
+        (result.value * weight).cleared(absent).put_first_in(&mut group.results.values);
         label_slopes.put_first_in(&mut group.results.label_slopes);
         group.results.label_slopes_are_whole = K == 0;
     }

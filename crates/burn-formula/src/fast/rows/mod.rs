@@ -11,7 +11,7 @@ use std::ops::Range;
 use burn::Tensor;
 
 use super::buffer::{Matrix, Output, tensor_of};
-use super::look_up::nearest_index;
+use super::levels::nearest_index;
 use super::node::{Origin, constant};
 use super::simd::slices::sum;
 use super::simd::{MAX_LANES, vectorized};

@@ -141,11 +141,17 @@ impl<S: Simd> Real for Dual<S> {
 
         fn unless(self, mask: Mask<S>, replacement: impl Operand<Self>) -> Self {
             let other = replacement.like(self);
-            let value = self.value.unless(mask, other.value);
-            match (self.slope, other.slope) {
-                (None, None) => Self::fixed(value),
-                _ => Self::moving(value, self.slope().unless(mask, other.slope())),
-            }
+            let value = match replacement.is_zero() {
+                true => self.value.cleared(mask),
+                false => self.value.unless(mask, other.value),
+            };
+            let slope = match (self.slope, other.slope) {
+                (None, None) => None,
+                (Some(own), None) => Some(own.cleared(mask)),
+                (None, Some(other)) => Some(other.cleared(!mask)),
+                (Some(own), Some(other)) => Some(own.unless(mask, other)),
+            };
+            Self { value, slope }
         }
 
         fn mul_add(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self {

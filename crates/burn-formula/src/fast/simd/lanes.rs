@@ -190,6 +190,15 @@ impl<S: Simd> Lanes<S> {
             both!(Self: select_f32s(mask, replacement, self))
         }
 
+        /// `self.unless(mask, 0)`, which is cheaper where a mask is a vector of bits.
+        pub fn cleared(self, mask: Mask<S>) -> Self {
+            let Mask(simd, [first, second]) = !mask;
+            match (bytemuck::try_cast(first), bytemuck::try_cast(second)) {
+                (Ok(first), Ok(second)) => (self.bits() & Bits(simd, [first, second])).floats(),
+                _ => self.unless(mask, self.constant(0.0)),
+            }
+        }
+
         /// The larger of the two, and `self` if either is NaN.
         pub fn raised_to(self, other: Self) -> Self {
             self.unless(self.below(other), other)
