@@ -2,9 +2,8 @@
 
 use burn::prelude::*;
 use burn::tensor::DType;
-use burn_formula::{
-    Axis, Product, Weighting, elementwise, look_up, map, sums, widened, with_plain_path,
-};
+use burn_formula::{Axis, Formula, Product, Real, Weighting, widened, with_plain_path};
+use burn_formula::{elementwise, elementwise_by_level, map, map_rescaled, rescaled, sums};
 use burn_losses_tests::{assert_close, on_default_cpu, random, values};
 
 const SHAPES: [[usize; 2]; 8] =
@@ -63,10 +62,68 @@ fn half_precision_gets_its_gradient_in_its_own_type() {
 }
 
 #[test]
-fn a_look_up_takes_the_nearest_entry() {
-    paths_agree("a look-up", |shape| {
-        let (table, places) = (random(0, [6]).require_grad(), (random(1, shape) * 9.0).round());
-        let found = look_up(table.clone(), places, -1);
-        vec![gradient(&table, found.clone()).unsqueeze(), found]
+fn a_level_takes_each_tables_nearest_entry() {
+    #[derive(Clone, Copy)]
+    struct Line;
+
+    impl Formula<4> for Line {
+        fn value<R: Real>(&self, [score, _, slope, height]: [R; 4]) -> R {
+            score.mul_add(slope, height.square())
+        }
+    }
+
+    paths_agree("look-ups", |shape| {
+        let tables = [1, 2].map(|seed| (random(seed, [6]) + 2.0).require_grad());
+        let scores = (random(0, shape) + 2.0).require_grad();
+        let inputs = [scores.clone(), (random(3, shape) * 3.0 + 3.0).round()];
+        let with_offsets = [(tables[0].clone(), -1), (tables[1].clone(), 0)];
+        let each = elementwise_by_level(Line, inputs, 7, with_offsets, Weighting::each());
+        let gradients = (each.clone() * (random(9, each.dims()) + 2.0)).sum().backward();
+        let mut results = vec![each.unsqueeze(), scores.grad(&gradients).unwrap()];
+        results.extend(tables.map(|table| table.grad(&gradients).unwrap().unsqueeze()));
+        results
     });
+}
+
+#[test]
+fn units_are_rescaled_in_place_or_into_a_copy() {
+    #[derive(Clone, Copy)]
+    struct Root;
+
+    impl Formula<1> for Root {
+        fn value<R: Real>(&self, [square]: [R; 1]) -> R {
+            square.sqrt()
+        }
+    }
+
+    for units in [Axis::EachRow, Axis::EachColumn] {
+        paths_agree("rescaling", |shape| {
+            let (held, fresh) = (random(0, shape), || random(1, shape));
+            let [updated] = map_rescaled(Product, [fresh(), held.clone()], units, Root);
+            let copy = rescaled(held.clone(), units, Root);
+            vec![updated, copy, rescaled(fresh(), units, Root), held]
+        });
+    }
+}
+
+#[test]
+fn results_do_not_depend_on_the_threads() {
+    let work = || {
+        on_default_cpu(|| {
+            let (input, weights) = (random(0, [130, 300]), random(1, [300, 270]).require_grad());
+            let output = burn_formula::dense(input, weights.clone(), None, true);
+            let gradient = gradient(&weights, output.clone());
+            let output = output.without_autodiff();
+            let [squares] = sums(Product, [output.clone(), output], Axis::Whole);
+            [values(gradient), values(squares)]
+        })
+    };
+    let expected = work();
+    for threads in [1, 3, 7] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        // With each of the pool's threads a caller, a helper may start on top of any of them.
+        for results in pool.broadcast(|_| work()).into_iter().chain([pool.install(work)]) {
+            assert!(results == expected, "on {threads} threads");
+        }
+    }
 }

@@ -6,7 +6,9 @@ use burn::tensor::module::linear;
 
 #[cfg(feature = "flex")]
 use crate::fast;
-use crate::matrix::{alike, as_matrix, common_shape, matrix_shape, reshaped, widened, working_dtype};
+use crate::matrix::{
+    alike, as_matrix, common_shape, matrix_shape, reshaped, widened, working_dtype,
+};
 use crate::{Formula, Layer, Map, Product, RowFormula, RowInputs, plain};
 
 /// What becomes of a formula's values.

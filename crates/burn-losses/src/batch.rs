@@ -148,7 +148,7 @@ impl Batch<'_> {
         self.filled_where_absent(self.targets.clone().without_autodiff(), f64::NAN)
     }
 
-    fn filled_where_absent(&self, values: Tensor<2>, fill: f64) -> Tensor<2> {
+    pub fn filled_where_absent(&self, values: Tensor<2>, fill: f64) -> Tensor<2> {
         let Some(weights) = self.weighting.weights.clone() else { return values };
         let absent = repeated(weights.without_autodiff().equal_scalar(0.0), values.dims());
         values.mask_fill(absent, fill)

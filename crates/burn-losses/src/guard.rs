@@ -38,7 +38,8 @@ impl Allowed {
         if !is_host(&result.device()) {
             return result;
         }
-        let total: f64 = result.clone().without_autodiff().sum().into_scalar();
+        let values = result.clone().without_autodiff();
+        let total: f64 = if batch.weighting.summed { values } else { values.sum() }.into_scalar();
         if !total.is_nan() {
             return result;
         }

@@ -57,9 +57,9 @@ macro_rules! loss_methods {
 
         /// [`Self::terms`] for `[samples, width]` vectors, with labels that the host has.
         ///
-        /// This loss looks rows up by label, so it has to read a tensor of labels back from a GPU.
-        /// Given them here, it makes the GPU wait for nothing. Only the ignored label may then lie
-        /// outside the classes, whatever its sample's weight.
+        /// The host picks a sparse table's rows, so a tensor of labels has to be read back from a
+        /// GPU for one. Given them here, it makes the GPU wait for nothing. Only the ignored label
+        /// may then lie outside the classes, whatever its sample's weight.
         #[track_caller]
         pub fn terms_of_known<'a>(&'a self, hidden: burn::Tensor<2>, labels: &'a [i64]) -> $crate::Terms<'a> {
             $crate::Terms::per_known_label(self, hidden, labels)

@@ -110,11 +110,12 @@ impl<'a> Terms<'a> {
             samples == given,
             "targets for scores of shape {dims:?} must have shape {samples:?}, but have {given:?}"
         );
-        let targets = K::to_float(targets, working_dtype(scores.dtype()).into());
+        // Integers are outside the graph, and so are cheaper to reshape.
+        let targets = reshaped(targets, [samples.iter().product(), 1]);
         Self {
             loss,
+            targets: K::to_float(targets, working_dtype(scores.dtype()).into()),
             scores: as_matrix(scores),
-            targets: reshaped(targets, [samples.iter().product(), 1]),
             weights: None,
             layer: None,
             known_labels: None,

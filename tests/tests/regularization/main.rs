@@ -4,6 +4,7 @@ mod averaging;
 mod constraints;
 mod dropout;
 mod early_stopping;
+mod fused;
 mod learner;
 mod models;
 mod optimizers;

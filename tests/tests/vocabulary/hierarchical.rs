@@ -165,7 +165,7 @@ fn the_tree_comes_back_with_the_weights() {
 }
 
 #[test]
-fn a_damaged_tree_and_a_bad_label_are_refused() {
+fn a_damaged_tree_is_refused() {
     struct Damage;
     impl ModuleMapper for Damage {
         fn map_int<const D: usize>(
@@ -177,13 +177,9 @@ fn a_damaged_tree_and_a_bad_label_are_refused() {
     }
 
     let softmax = HierarchicalSoftmaxConfig::new(WIDTH).init(Tree::balanced(6).unwrap(), &device());
-    let loss = |softmax: &HierarchicalSoftmax, label| {
-        softmax.forward(random(0, [1, WIDTH]), labels(&[label]), Reduction::Sum)
-    };
-    assert_refused("from 0 to 5, but sample 0 has 6", || loss(&softmax, 6));
     let damaged = softmax.map(&mut Damage);
     assert!(damaged.tree().is_err());
-    assert_refused("tree", || loss(&damaged, 0));
+    assert_refused("tree", || damaged.forward(random(0, [1, WIDTH]), labels(&[0]), Reduction::Sum));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod hierarchical;
 mod linear;
+mod on_device;
 mod sampled;
 mod sparse;
 mod trees;

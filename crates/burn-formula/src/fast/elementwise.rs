@@ -46,7 +46,8 @@ pub fn values_and_slopes(
     let values = (!weighting.summed).then(|| Output::fresh(count));
     let slopes: SmallVec<[_; 1]> = (0..variables).map(|_| Output::fresh(count)).collect();
     let value_sink = values.as_ref().map_or(Sink::Sum(Axis::Whole), Sink::Store);
-    let sinks: Operands<_> = [value_sink].into_iter().chain(slopes.iter().map(Sink::Store)).collect();
+    let sinks: Operands<_> =
+        [value_sink].into_iter().chain(slopes.iter().map(Sink::Store)).collect();
     let kernel = &|block: Block| {
         kernel(block);
         for &output in block.outputs.iter().filter(|_| weighted) {

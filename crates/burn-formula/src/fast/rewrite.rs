@@ -69,10 +69,13 @@ pub fn overwrite<const N: usize, const M: usize>(
     kernel: BlockKernel,
 ) -> [FlexTensor; M] {
     let rewrite = Rewrite::new(shape, inputs);
-    let sweep = |sources: &[Source]| Sweep { shape, sources, sinks: &rewrite.sinks(), kernel }.run();
+    let sweep =
+        |sources: &[Source]| Sweep { shape, sources, sinks: &rewrite.sinks(), kernel }.run();
     match extra {
         [] => sweep(&rewrite.sources()),
-        _ => sweep(&rewrite.sources().into_iter().chain(extra.iter().cloned()).collect::<Operands<_>>()),
+        _ => sweep(
+            &rewrite.sources().into_iter().chain(extra.iter().cloned()).collect::<Operands<_>>(),
+        ),
     };
     // SAFETY: a sweep fills its stores.
     unsafe { rewrite.finish() }

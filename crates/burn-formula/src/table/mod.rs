@@ -54,6 +54,14 @@ impl Table {
         }
     }
 
+    /// The parameter's values, unless the table is sparse.
+    pub fn dense(&self) -> Option<Tensor<2>> {
+        match &self.0 {
+            Kind::Dense(values) => Some(values.val()),
+            Kind::Sparse(_) => None,
+        }
+    }
+
     /// The whole table, differentiable, in its working type.
     pub fn all(&self) -> Tensor<2> {
         match &self.0 {

@@ -115,7 +115,8 @@ impl CumulativeLinkLoss {
 
     fn of_each_spacing(&self, formula: impl Formula<2>, dtype: DType) -> Tensor<1> {
         let (spacing, count) = (self.spacing.val().cast(dtype), self.config.levels - 1);
-        let columns = reshaped(column_indices(count, &spacing.device(), dtype), [count]);
+        let columns =
+            reshaped(column_indices(count, &spacing.device().without_autodiff(), dtype), [count]);
         elementwise(formula, [spacing, columns], Weighting::each())
     }
 }

@@ -6,6 +6,7 @@ use burn_formula::setting::{self, Checked};
 use burn_formula::{Bags, reshaped};
 
 use super::Table;
+use super::on_device::DeviceTable;
 
 /// Settings of [`EmbeddingTable`].
 #[derive(Config, Debug)]
@@ -70,18 +71,26 @@ impl EmbeddingTable {
     ///
     /// # Panics
     ///
-    /// For an index outside the table, or if `E` is not `D + 1`.
+    /// If `E` is not `D + 1`, and for an index outside the table. On a GPU, a dense table gives
+    /// NaN for such an index instead.
     #[track_caller]
     pub fn forward<const D: usize, const E: usize>(&self, indices: Tensor<D, Int>) -> Tensor<E> {
         let ([rows, width], dims) = (self.weight.dims(), indices.dims());
         assert!(E == D + 1, "indices of shape {dims:?} give vectors of rank {}, not {E}", D + 1);
+        let (count, output) =
+            (dims.iter().product(), std::array::from_fn(|at| *dims.get(at).unwrap_or(&width)));
+        if let Some(table) = DeviceTable::of(&self.weight, count) {
+            let indices = reshaped(indices, [count, 1]);
+            let nearest = indices.clone().clamp(0, (rows - 1).min(i32::MAX as usize) as i64);
+            let is_off = indices.not_equal(nearest.clone()).expand([count, width]);
+            return reshaped(table.rows(nearest).mask_fill(is_off, f64::NAN), output);
+        }
         let indices = indices.into_data();
         let checked = indices.iter::<i64>().map(|index| {
             u32::try_from(index)
                 .unwrap_or_else(|_| panic!("a row must be from 0 to {}, but is {index}", rows - 1))
         });
-        let vectors = self.forward_bags(Bags::singles(checked.collect()));
-        reshaped(vectors, std::array::from_fn(|axis| dims.get(axis).copied().unwrap_or(width)))
+        reshaped(self.forward_bags(Bags::singles(checked.collect())), output)
     }
 
     /// Each bag's weighted sum of vectors: `[bags, width]`.

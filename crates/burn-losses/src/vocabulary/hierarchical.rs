@@ -8,10 +8,14 @@ use burn_formula::setting::{self, Checked, SettingError, or_panic};
 use burn_formula::{Bags, Formula, Real, Weighting, as_matrix, elementwise, read_rows, reshaped};
 use burn_formula::{weighted_sums, widened};
 
+use super::on_device::{DeviceLabels, DeviceTable};
 use super::stored_tree::StoredTree;
 use super::{Table, Tree, zero_table};
 use crate::batch::{Batch, Loss};
 use crate::module::loss_methods;
+
+/// On a GPU every path is as long as the longest. For a higher tree, reading the labels is cheaper.
+const MOST_STEPS_ON_DEVICE: usize = 64;
 
 /// Settings of [`HierarchicalSoftmax`].
 #[derive(Config, Debug, PartialEq)]
@@ -145,6 +149,16 @@ impl Loss for HierarchicalSoftmax {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
         batch.require_width(self.config.width, "the hidden vectors' width");
         let tree = or_panic(self.tree());
+        let on_device = DeviceTable::for_batch(&self.weight, &batch);
+        if let Some(table) = on_device.filter(|_| tree.height() <= MOST_STEPS_ON_DEVICE) {
+            let DeviceLabels { classes, fault } = DeviceLabels::of(&batch, tree.classes());
+            let [nodes, turns] = tree.paths(classes);
+            return table.sum_of_log_losses(
+                batch,
+                nodes,
+                turns.float().cast(fault.dtype()) + fault,
+            );
+        }
         let mut paths = Bags::new();
         for label in batch.read_labels(tree.classes()) {
             paths.push(label.into_iter().flat_map(|class| tree.path(class)));

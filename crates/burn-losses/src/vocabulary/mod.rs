@@ -1,12 +1,13 @@
 //! Losses and embeddings for very many classes.
 //!
-//! These look rows up by indices that the host must know. On a GPU, give them labels through
-//! `terms_of_known` and indices as [`Bags`]; a tensor of either has to be read back.
+//! The host picks a sparse table's rows. On a GPU, give it labels through `terms_of_known` and
+//! indices as [`Bags`]; a tensor of either has to be read back.
 
 mod clustering;
 mod embedding;
 mod hierarchical;
 mod linear;
+mod on_device;
 mod sampled;
 mod search;
 mod stored_tree;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use burn::Tensor;
 use burn::config::Config;
 use burn::module::Module;
-use burn::tensor::{Device, TensorData};
+use burn::tensor::{Device, Int, TensorData};
 use burn_formula::setting::{self, Checked, or_panic};
 use burn_formula::{Bags, RowInputs};
 use burn_formula::{as_matrix, reshaped, rowwise, widened};
@@ -16,6 +16,7 @@ use rand_distr::Distribution;
 use rand_distr::weighted::WeightedAliasIndex;
 
 use super::hierarchical::sum_of_log_losses;
+use super::on_device::{DeviceLabels, DeviceTable};
 use super::{Table, check_classes, zero_table};
 use crate::batch::{Batch, Loss};
 use crate::module::loss_methods;
@@ -112,9 +113,10 @@ impl Sampler {
         (0..self.config.samples).map(|_| self.source.0.sample(&mut rng) as u32).collect()
     }
 
-    fn labels(&self, batch: &Batch) -> Vec<Option<u32>> {
+    /// The number of classes, once the batch is known to fit.
+    fn classes_for(&self, batch: &Batch) -> usize {
         batch.require_width(self.config.width, "the hidden vectors' width");
-        batch.read_labels(self.probabilities.len())
+        self.probabilities.len()
     }
 }
 
@@ -160,6 +162,18 @@ impl SampledSoftmaxLoss {
         dims[D - 1] = self.weight.dims()[0];
         reshaped(affine(as_matrix(hidden), self.weight.all(), self.bias.all()), dims)
     }
+
+    fn scores_of_labels(&self, batch: &Batch, hidden: Tensor<2>, class_count: usize) -> Tensor<2> {
+        let dtype = hidden.dtype();
+        let on_device = |table| DeviceTable::for_batch(table, batch);
+        if let Some((weight, bias)) = on_device(&self.weight).zip(on_device(&self.bias)) {
+            let DeviceLabels { classes, fault } = DeviceLabels::of(batch, class_count);
+            return weight.dots(hidden, classes.clone()) + bias.rows(classes).cast(dtype) + fault;
+        }
+        let labels = batch.read_labels(class_count).into_iter().map(|label| label.unwrap_or(0));
+        let labels = Bags::singles(labels.collect());
+        self.weight.dots(hidden, labels.clone()) + self.bias.weighted_sums(labels).cast(dtype)
+    }
 }
 
 fn affine(hidden: Tensor<2>, weights: Tensor<2>, bias: Tensor<2>) -> Tensor<2> {
@@ -170,8 +184,8 @@ fn affine(hidden: Tensor<2>, weights: Tensor<2>, bias: Tensor<2>) -> Tensor<2> {
 
 impl Loss for SampledSoftmaxLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
-        let labels = self.sampler.labels(&batch);
-        if labels.is_empty() {
+        let class_count = self.sampler.classes_for(&batch);
+        if batch.scores.dims()[0] == 0 {
             return burn_formula::elementwise(
                 crate::terms::Itself,
                 [batch.scores],
@@ -187,9 +201,7 @@ impl Loss for SampledSoftmaxLoss {
         let corrections = row_of(drawn.iter().map(expected).collect());
 
         let hidden = batch.counting_scores();
-        let right = Bags::singles(labels.iter().map(|label| label.unwrap_or(0)).collect());
-        let of_right = self.weight.dots(hidden.clone(), right.clone())
-            + self.bias.weighted_sums(right).cast(options.1);
+        let of_right = self.scores_of_labels(&batch, hidden.clone(), class_count);
         let rows = |table: &Table| table.weighted_sums(Bags::singles(drawn.clone()));
         let of_drawn = affine(
             hidden,
@@ -241,8 +253,19 @@ impl NegativeSamplingLoss {
 
 impl Loss for NegativeSamplingLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
+        let class_count = self.sampler.classes_for(&batch);
+        if let Some(table) = DeviceTable::for_batch(&self.weight, &batch) {
+            let DeviceLabels { classes, fault } = DeviceLabels::of(&batch, class_count);
+            let shape = [classes.dims()[0], self.sampler.config.samples];
+            let drawn = (0..shape[0]).flat_map(|_| self.sampler.draw()).map(i64::from).collect();
+            let drawn = Tensor::<2, Int>::from_data(TensorData::new(drawn, shape), &fault.device());
+            let is_wrong = drawn.clone().not_equal(classes.clone().expand(shape));
+            let signs = vec![-is_wrong.float().cast(fault.dtype()), fault + 1.0];
+            let indices = Tensor::cat(vec![drawn, classes], 1);
+            return table.sum_of_log_losses(batch, indices, Tensor::cat(signs, 1));
+        }
         let mut bags = Bags::new();
-        for label in self.sampler.labels(&batch) {
+        for label in batch.read_labels(class_count) {
             bags.push(label.into_iter().flat_map(|right| {
                 let wrong = self.sampler.draw().into_iter().filter(move |&class| class != right);
                 wrong.map(|class| (class, -1.0)).chain([(right, 1.0)])

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use burn::Tensor;
+use burn::tensor::Int;
 use burn_formula::setting::{self, SettingError};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +34,8 @@ pub struct Tree {
     nodes: Vec<[Branch; 2]>,
     /// For each class and then each inner node: twice its parent, plus 1 on the right side.
     links: Vec<u32>,
+    /// The depth of the deepest class.
+    height: usize,
 }
 
 const NO_LINK: u32 = u32::MAX;
@@ -99,15 +103,15 @@ impl Tree {
         let classes = nodes.len() + 1;
         check_classes("the number of classes", classes)?;
         let mut links = vec![NO_LINK; classes + nodes.len()];
-        let mut to_visit = Vec::from_iter((classes > 1).then_some(0));
-        let mut reached = 0;
-        while let Some(node) = to_visit.pop() {
-            reached += 1;
+        let mut to_visit = Vec::from_iter((classes > 1).then_some((0, 1)));
+        let (mut reached, mut height) = (0, 0);
+        while let Some((node, depth)) = to_visit.pop() {
+            (reached, height) = (reached + 1, height.max(depth));
             for (side, branch) in (0..).zip(nodes[node as usize]) {
                 let place = match branch {
                     Branch::Class(class) if (class as usize) < classes => Some(class as usize),
                     Branch::Node(child) if (1..nodes.len()).contains(&(child as usize)) => {
-                        to_visit.push(child);
+                        to_visit.push((child, depth + 1));
                         Some(classes + child as usize)
                     }
                     _ => None,
@@ -127,7 +131,7 @@ impl Tree {
         }
         let name = "the number of nodes that the tree's root reaches";
         setting::require(reached == nodes.len(), name, reached, &nodes.len().to_string())?;
-        Ok(Self { nodes, links })
+        Ok(Self { nodes, links, height })
     }
 
     /// The number of classes.
@@ -162,6 +166,29 @@ impl Tree {
             self.parent(self.classes() + node as usize)
         });
         parents.map(|(node, right)| (node, f32::from(right) * 2.0 - 1.0))
+    }
+
+    pub(super) fn height(&self) -> usize {
+        self.height
+    }
+
+    /// [`Self::path`] for `[samples, 1]` classes on their device. All paths get one length, with a
+    /// turn of 0 past their end.
+    pub(super) fn paths(&self, classes: Tensor<2, Int>) -> [Tensor<2, Int>; 2] {
+        let links: Vec<_> = self.links.iter().map(|link| link.cast_signed()).collect();
+        let links = Tensor::<1, Int>::from_data(links.as_slice(), &classes.device());
+        let node_of = |link: Tensor<2, Int>| link.clamp_min(0) / 2;
+        let link_of = |place: Tensor<2, Int>| {
+            links.clone().select(0, place.flatten(0, 1)).unsqueeze_dim::<2>(1)
+        };
+        let mut steps = vec![link_of(classes)];
+        for step in 1..self.height {
+            steps.push(link_of(node_of(steps[step - 1].clone()) + self.classes() as i64));
+        }
+        let steps = Tensor::cat(steps, 1);
+        let nodes = node_of(steps.clone());
+        let turns = (steps.clone() - nodes.clone() * 2) * 2 - 1;
+        [nodes, turns.mask_fill(steps.lower_scalar(0), 0)]
     }
 }
 

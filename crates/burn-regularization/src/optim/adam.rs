@@ -153,7 +153,8 @@ impl<const M: usize> Map<4, M> for Update {
     #[inline(always)]
     fn outputs<R: Real>(&self, [weight, mean, mean_square, gradient]: [R; 4]) -> [R; M] {
         let mean = flushed(mean.mul_add(self.beta_1, gradient * (1.0 - self.beta_1)));
-        let mean_square = gradient.mul_add(gradient * (1.0 - self.beta_2), mean_square * self.beta_2);
+        let mean_square =
+            gradient.mul_add(gradient * (1.0 - self.beta_2), mean_square * self.beta_2);
         let mut scale = mean_square.sqrt().mul_add(self.root_correction, self.epsilon);
         // A weight that has had no gradient yet, such as a rare word's, would get the step size
         // `lr / ε`, and the penalty would wipe it out at once. The minimum does not depend on this.

@@ -85,7 +85,8 @@ impl Problem {
             let count = chunk.len();
             let mut hidden: Vec<_> =
                 chunk.iter().flat_map(|&row| self.hidden.row(row)).copied().collect();
-            let (weights, vectors) = (Factor::of(&self.weights), Factor::new(&hidden, [count, depth]));
+            let (weights, vectors) =
+                (Factor::of(&self.weights), Factor::new(&hidden, [count, depth]));
             vectors.multiply_into(weights, &mut scores.values_mut()[..count * classes], false);
             let chunk_values =
                 self.turn_scores_into_slopes(&scores.0, chunk, row_weights, needed.contains(&true));

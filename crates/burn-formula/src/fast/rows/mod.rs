@@ -41,7 +41,8 @@ pub fn of_layer<F: RowFormula<K> + 'static, const K: usize>(
     layer: Layer,
     weighting: Weighting,
 ) -> Tensor<1> {
-    let kernel = move |group: &mut Group| vectorized(RowKernel::<F, K> { formula: &formula, group });
+    let kernel =
+        move |group: &mut Group| vectorized(RowKernel::<F, K> { formula: &formula, group });
     linear::differentiate(inputs, layer, weighting, Box::new(kernel))
 }
 
