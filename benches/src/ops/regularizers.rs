@@ -34,7 +34,7 @@ fn noise(
     contest.agreeing(Agreement::Statistical).moving(2, 2, 0)
 }
 
-fn burns_dropout(input: Tensor<2>) -> Tensor<2> {
+fn burns_dropout<const D: usize>(input: Tensor<D>) -> Tensor<D> {
     nn::DropoutConfig::new(DROP).init().forward(input)
 }
 
@@ -76,10 +76,12 @@ pub const OPS: &[Op] = &[
     }),
     op("channel_dropout", Any, |setup| {
         let (ours, [channels, length]) = (ChannelDropoutConfig::new(DROP).init(), setup.shape);
-        let ours = move |x: Tensor<2>| {
-            ours.forward(x.reshape([1, channels, length])).reshape([channels, length])
+        let (with_batch, flat) = ([1, channels, length], setup.shape);
+        let burn = move |x: Tensor<2>| {
+            let mask = burns_dropout(Tensor::ones([1, channels, 1], &x.device()));
+            (mask * x.reshape(with_batch)).reshape(flat)
         };
-        noise(setup, ours, burns_row_dropout)
+        noise(setup, move |x| ours.forward(x.reshape(with_batch)).reshape(flat), burn)
     }),
     op("drop_path", Any, |setup| {
         let ours = DropPathConfig::new(DROP).init();

@@ -41,6 +41,8 @@ fn values_and_gradients_are_burns_for_any_rank_and_layout() {
     assert_same_as_burns(&layer(5, 3, true), coarse(0, [5]));
     assert_same_as_burns(&layer(5, 3, false), coarse(0, [2, 4, 5]));
     assert_same_as_burns(&layer(5, 3, true), coarse(0, [5, 4]).transpose().detach());
+    let weight = Param::from_tensor(coarse(1, [3, 5]).transpose().detach());
+    assert_same_as_burns(&Linear { weight, bias: None }, coarse(0, [4, 5]));
     let by_columns = LinearConfig::new(5, 3).with_layout(LinearLayout::Col).init(&device());
     assert_same_as_burns(&by_columns, coarse(0, [4, 5]));
 }

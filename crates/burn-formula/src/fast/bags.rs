@@ -18,7 +18,7 @@ const LOOKAHEAD: usize = 8;
 
 /// Each pass splits the rows in another way. Up to this many values, moving them between the cores'
 /// caches costs more than a second core saves.
-const LEAST_TO_SHARE: usize = 1 << 20;
+const LEAST_TO_SHARE: usize = 1 << 17;
 
 pub fn weighted_sums(table: Tensor<2>, bags: Arc<Bags>) -> Tensor<2> {
     let (table, origin) = Origin::split(table);
@@ -58,15 +58,15 @@ pub fn write_rows(table: Tensor<2>, rows: &[u32], values: Tensor<2>) -> Tensor<2
     let shape @ [count, width] = table.shape;
     assert!(rows.iter().all(|&row| (row as usize) < count));
     let table = table.recycled().unwrap_or_else(|shared| Output::copy_of(shared.values()));
-    for (at, &row) in rows.iter().enumerate() {
-        // SAFETY: the row was checked to lie in the table, which nobody else holds.
-        unsafe {
-            table
-                .start()
-                .add(row as usize * width)
-                .copy_from_nonoverlapping(values.row(at).as_ptr(), width)
-        };
-    }
+    let task_rows = TASK_SIZE.div_ceil(width.max(1));
+    // Rows that rise are distinct, which lets threads share them.
+    let task_rows = if rows.is_sorted_by(|low, high| low < high) { task_rows } else { rows.len() };
+    threads::each(rows.len().div_ceil(task_rows), &|task| {
+        for (at, &row) in rows.iter().enumerate().skip(task * task_rows).take(task_rows) {
+            // SAFETY: the row lies in the table, which nobody else holds, and is this task's alone.
+            unsafe { table.part(row as usize * width, width) }.write_copy_of_slice(values.row(at));
+        }
+    });
     // SAFETY: the table was whole before.
     origin.constant(unsafe { table.finish(shape) })
 }

@@ -1,6 +1,7 @@
 //! A linear layer and its ReLU as one node.
 
 use burn::Tensor;
+use burn::backend::flex::FlexTensor;
 
 use super::buffer::{Matrix, tensor_of};
 use super::kernels::{Kernel, Outputs};
@@ -18,11 +19,12 @@ pub fn dense<const D: usize>(
     rectified: bool,
 ) -> Tensor<D> {
     let (input, of_input) = Origin::split(input);
-    let (weights, of_weights) = Origin::split(weights);
+    let (weights, of_weights) = Origin::unwrapped(weights);
+    let weights = Weights::new(weights);
     let (bias, of_bias) = bias.map(Origin::split).unzip();
-    let (shape, mut dims) = ([input.shape[0], weights.shape[1]], input.dims().clone());
+    let (shape, mut dims) = ([input.shape[0], weights.factor().shape[1]], input.dims().clone());
     dims[D - 1] = shape[1];
-    let scores = Matrix::new(Factor::of(&input).times(Factor::of(&weights), dims), shape);
+    let scores = Matrix::new(Factor::of(&input).times(weights.factor(), dims), shape);
 
     let bias = bias.as_ref().map_or(Source::Single(0.0), |bias| Source::of(bias, shape));
     let kernel = &|block: Block| Outputs(Biased { rectified }).run(block);
@@ -32,13 +34,42 @@ pub fn dense<const D: usize>(
     let origins = [of_input, of_weights, of_bias.unwrap_or_default()];
     Origin::join_all(origins, output, move |upstream, [for_input, for_weights, for_bias]| {
         let (slopes, by_bias) = before_activation(Matrix::new(upstream, shape), kept);
-        let (slopes, of) = (Factor::of(&slopes), Factor::of);
+        let slopes = Factor::of(&slopes);
         [
-            for_input.then(|| slopes.times(of(&weights).transposed(), input.dims().clone())),
-            for_weights.then(|| of(&input).transposed().times(slopes, weights.dims().clone())),
+            for_input.then(|| slopes.times(weights.factor().transposed(), input.dims().clone())),
+            for_weights.then(|| weights.gradient(Factor::of(&input), slopes)),
             for_bias.then(|| tensor_of(by_bias, [shape[1]])),
         ]
     })
+}
+
+/// `[inputs, outputs]`, which may be stored the other way round and is then not copied.
+struct Weights {
+    stored: Matrix,
+    is_transposed: bool,
+}
+
+impl Weights {
+    fn new(tensor: FlexTensor) -> Self {
+        let is_transposed = !tensor.is_contiguous() && tensor.transpose(0, 1).is_contiguous();
+        let stored = if is_transposed { tensor.transpose(0, 1) } else { tensor };
+        let shape = stored.layout().shape().dims();
+        Self { stored: Matrix::new(stored, shape), is_transposed }
+    }
+
+    fn factor(&self) -> Factor<'_> {
+        let stored = Factor::of(&self.stored);
+        if self.is_transposed { stored.transposed() } else { stored }
+    }
+
+    /// Stored like the weights.
+    fn gradient(&self, input: Factor, slopes: Factor) -> FlexTensor {
+        let dims = self.stored.dims().clone();
+        match self.is_transposed {
+            true => slopes.transposed().times(input, dims).transpose(0, 1),
+            false => input.transposed().times(slopes, dims),
+        }
+    }
 }
 
 /// The gradient by the scores, given a ReLU's `output` if there is one, and its columns' sums.

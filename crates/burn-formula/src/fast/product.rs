@@ -21,7 +21,7 @@ const LEAST_TILE_WORK: usize = 64 * 1024;
 #[derive(Clone, Copy)]
 pub struct Factor<'a> {
     values: &'a [f32],
-    shape: [usize; 2],
+    pub shape: [usize; 2],
     strides: [usize; 2],
 }
 

@@ -8,8 +8,8 @@ use burn::config::Config;
 use burn::module::Module;
 use burn::tensor::{Device, Int, TensorData};
 use burn_formula::setting::{self, Checked, or_panic};
-use burn_formula::{Bags, RowInputs};
-use burn_formula::{as_matrix, reshaped, rowwise, widened};
+use burn_formula::{Bags, Formula, Real, RowInputs, Weighting};
+use burn_formula::{as_matrix, dense, elementwise, reshaped, rowwise, widened};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand_distr::Distribution;
@@ -179,14 +179,15 @@ impl SampledSoftmaxLoss {
 fn affine(hidden: Tensor<2>, weights: Tensor<2>, bias: Tensor<2>) -> Tensor<2> {
     let hidden = widened(hidden);
     let dtype = hidden.dtype();
-    hidden.matmul(weights.cast(dtype).transpose()) + bias.cast(dtype).transpose()
+    let [classes, _] = weights.dims();
+    dense(hidden, weights.cast(dtype).transpose(), Some(bias.cast(dtype).reshape([classes])), false)
 }
 
 impl Loss for SampledSoftmaxLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
         let class_count = self.sampler.classes_for(&batch);
         if batch.scores.dims()[0] == 0 {
-            return burn_formula::elementwise(
+            return elementwise(
                 crate::terms::Itself,
                 [batch.scores],
                 batch.weighting,
@@ -211,15 +212,26 @@ impl Loss for SampledSoftmaxLoss {
 
         let shape = of_drawn.dims();
         let classes = row_of(drawn.iter().map(|&class| f64::from(class)).collect());
-        let is_right = classes.expand(shape).equal(batch.targets.clone().expand(shape));
-        let scores =
-            Tensor::cat(vec![of_right, of_drawn.mask_fill(is_right, f64::NEG_INFINITY)], 1);
+        let inputs = [of_drawn, batch.targets.clone(), classes];
+        let of_others = reshaped(elementwise(UnlessRight, inputs, Weighting::each()), shape);
+        let scores = Tensor::cat(vec![of_right, of_others], 1);
         let inputs = RowInputs { scores, targets: batch.targets.zeros_like(), settings: None };
         rowwise(crate::classification::CrossEntropy, inputs, batch.weighting)
     }
 
     fn ignore_index(&self) -> Option<i64> {
         self.sampler.config.ignore_index
+    }
+}
+
+/// A drawn class's score, masked where it is the label.
+#[derive(Clone, Copy)]
+struct UnlessRight;
+
+impl Formula<3> for UnlessRight {
+    #[inline(always)]
+    fn value<R: Real>(&self, [score, label, class]: [R; 3]) -> R {
+        score.unless(label.equals(class), f64::NEG_INFINITY)
     }
 }
 

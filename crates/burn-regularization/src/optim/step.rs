@@ -28,23 +28,27 @@ pub struct Step {
     units: Units,
     /// What decoupled weight decay leaves of a weight.
     pub retained: f64,
+    /// Whether the update is all there is to it. One test of this is cheaper than four.
+    is_bare: bool,
 }
 
 impl Step {
     pub fn new(treatment: &Treatment, lr: f64, weight_decay: f64) -> Self {
-        Self {
-            // With a step size of 0 a penalty does nothing.
-            penalty: if lr == 0.0 { Penalty::default() } else { treatment.penalty },
-            limits: treatment.limits,
-            units: treatment.units,
-            retained: 1.0 - if treatment.decays { lr * weight_decay } else { 0.0 },
-        }
+        // With a step size of 0 a penalty does nothing.
+        let penalty = if lr == 0.0 { Penalty::default() } else { treatment.penalty };
+        let Treatment { limits, units, decays, .. } = *treatment;
+        let retained = 1.0 - if decays { lr * weight_decay } else { 0.0 };
+        let is_bare = retained == 1.0 && penalty == Penalty::default() && limits.weight.is_none();
+        Self { penalty, limits, units, retained, is_bare }
     }
 
     /// All that can be done to a weight by itself, in the update's own pass over memory. Gives the
     /// new weight and the step size for [`Self::finish`].
     #[inline(always)]
     pub fn apply<R: Real>(&self, mut weight: R, change: R, step_size: R) -> (R, R) {
+        if self.is_bare {
+            return (weight - change, step_size);
+        }
         if self.retained != 1.0 {
             weight = weight * self.retained;
         }

@@ -94,6 +94,9 @@ impl<S: Simd> Mask<S> {
 impl<S: Simd> Lanes<S> {
     pub const COUNT: usize = 2 * S::F32_LANES;
 
+    /// Whether the processor's maximum and minimum give their second operand if either is NaN.
+    const EXTREMES_KEEP_SECOND: bool = cfg!(target_arch = "x86_64") && S::F32_LANES > 1;
+
     inlined! {
         pub fn splat(simd: S, value: f32) -> Self {
             Self(simd, [simd.splat_f32s(value); 2])
@@ -201,12 +204,18 @@ impl<S: Simd> Lanes<S> {
 
         /// The larger of the two, and `self` if either is NaN.
         pub fn raised_to(self, other: Self) -> Self {
-            self.unless(self.below(other), other)
+            match Self::EXTREMES_KEEP_SECOND {
+                true => both!(Self: max_f32s(other, self)),
+                false => self.unless(self.below(other), other),
+            }
         }
 
         /// The smaller of the two, and `self` if either is NaN.
         pub fn lowered_to(self, other: Self) -> Self {
-            self.unless(other.below(self), other)
+            match Self::EXTREMES_KEEP_SECOND {
+                true => both!(Self: min_f32s(other, self)),
+                false => self.unless(other.below(self), other),
+            }
         }
 
         pub fn sum(self) -> f32 {

@@ -52,10 +52,15 @@ const WHOLE: f32 = (1 << FRACTION_BITS) as f32;
 
 impl<S: Simd> Lanes<S> {
     inlined! {
+        /// Takes the terms in pairs, which halves the chain of instructions that wait for each other.
         fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
-            let mut value = self.constant(coefficients[0]);
-            for &coefficient in &coefficients[1..] {
-                value = value.mul_add(self, self.constant(coefficient));
+            let (square, mut value) = (self * self, self.constant(coefficients[0]));
+            if N.is_multiple_of(2) {
+                value = value.mul_add(self, self.constant(coefficients[1]));
+            }
+            for pair in coefficients[2 - N % 2..].as_chunks::<2>().0 {
+                let pair = self.mul_add(self.constant(pair[0]), self.constant(pair[1]));
+                value = value.mul_add(square, pair);
             }
             value
         }
@@ -98,7 +103,7 @@ impl<S: Simd> Lanes<S> {
         pub fn ln_1p_of_fraction(self) -> Self {
             let halved = self.constant(SQRT_2 - 1.0).below(self);
             let x = self.unless(halved, self.mul_add(self.constant(0.5), self.constant(-0.5)));
-            let offset = self.constant(0.0).unless(halved, self.constant(LN_2));
+            let offset = self.constant(LN_2).cleared(!halved);
             x.mul_add(x.polynomial(LN_RATIO), offset)
         }
 
