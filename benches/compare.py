@@ -33,7 +33,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", metavar="OP,…", help="runs only these operations")
     parser.add_argument("--exact", action="store_true", help="no variants that --only does not name")
     parser.add_argument("--json", metavar="FILE", type=Path, help="writes the rows here too")
-    parser.add_argument("--seconds", type=float, default=0.2, help="for each side of each cell")
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each side of each cell")
     parser.add_argument("--gpu", action="store_true", help="ours on wgpu and PyTorch on CUDA")
     options = parser.parse_args()
     if options.gpu and not torch.cuda.is_available():

@@ -28,8 +28,9 @@ pub struct Options {
     /// Replaces the default shapes.
     #[arg(long, value_name = "ROWSxCOLUMNS,…", value_delimiter = ',', value_parser = shape)]
     shapes: Vec<[usize; 2]>,
-    /// The time to spend on each side of each cell.
-    #[arg(long, default_value_t = 0.2)]
+    /// The time to spend on each side of each cell. Linux may keep a new process on one core for
+    /// a fifth of a second.
+    #[arg(long, default_value_t = 0.5)]
     seconds: f64,
     /// The back end, if several are compiled in.
     #[arg(long, default_value = burn_formula::backend_name())]

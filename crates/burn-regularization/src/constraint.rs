@@ -44,8 +44,7 @@ impl Constraint {
             Self::Box { min, max } => {
                 setting::finite("the box's min", min)?;
                 setting::finite("the box's max", max)?;
-                let expected = format!("at least its min, {min}");
-                setting::require(min <= max, "the box's max", max, &expected)
+                setting::require(min <= max, "the box's [min, max]", [min, max], "in that order")
             }
             Self::UnitNorm | Self::NonNegative => Ok(()),
         }

@@ -10,11 +10,14 @@ use super::node::Origin;
 use super::rewrite::Rewrite;
 use super::simd::slices::{add, add_squares, dot, fold};
 use super::simd::{MAX_LANES, auto_vectorized};
-use super::source::Source;
+use super::source::{BLOCK_SIZE, Source};
 use super::sweep::{Block, BlockKernel, Sweep};
 use super::threads::{self, TASK_SIZE};
 use crate::matrix::common_shape;
 use crate::{Axis, Formula, Map};
+
+/// A higher strip of columns is slower to read than two passes over whole rows.
+const MOST_ROWS_IN_STRIP: usize = 128;
 
 /// Rows shorter than this are taken several at a time, as one run.
 const LEAST_RUN: usize = 128;
@@ -74,10 +77,12 @@ unsafe impl Sync for Rescale<'_> {}
 
 impl Rescale<'_> {
     fn run(&self, units: Axis) {
+        let [rows, width] = self.shape;
         match units {
-            _ if self.shape.contains(&0) => {}
+            _ if rows * width == 0 => {}
             Axis::EachRow => self.by_rows(),
-            _ => self.by_columns(),
+            _ if rows <= MOST_ROWS_IN_STRIP && width >= 4 * BLOCK_SIZE => self.by_strips(),
+            _ => self.by_bands(),
         }
     }
 
@@ -104,9 +109,21 @@ impl Rescale<'_> {
         });
     }
 
-    /// Two passes over bands of rows. Strips of columns would stay in the cache, but are slower
-    /// to read.
-    fn by_columns(&self) {
+    /// Columns, in strips that need nothing from each other.
+    fn by_strips(&self) {
+        let [rows, width] = self.shape;
+        threads::each(width.div_ceil(BLOCK_SIZE), &|strip| {
+            let (first, length) = (strip * BLOCK_SIZE, BLOCK_SIZE.min(width - strip * BLOCK_SIZE));
+            let runs = (0..rows).map(|row| row * width + first..row * width + first + length);
+            let mut squares = vec![0.0; length];
+            runs.clone().for_each(self.prepare);
+            self.add_squares(runs.clone(), &mut squares);
+            self.scale_runs(runs, &self.factors(squares));
+        });
+    }
+
+    /// Columns, in two passes over bands of rows.
+    fn by_bands(&self) {
         let [rows, width] = self.shape;
         let count = rows * width;
         // 16 rows of any width are whole cache lines.

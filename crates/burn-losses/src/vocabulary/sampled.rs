@@ -187,11 +187,7 @@ impl Loss for SampledSoftmaxLoss {
     fn evaluate(&self, batch: Batch) -> Tensor<1> {
         let class_count = self.sampler.classes_for(&batch);
         if batch.scores.dims()[0] == 0 {
-            return elementwise(
-                crate::terms::Itself,
-                [batch.scores],
-                batch.weighting,
-            );
+            return elementwise(crate::terms::Itself, [batch.scores], batch.weighting);
         }
         let (drawn, options) =
             (self.sampler.draw(), (&batch.scores.device(), batch.targets.dtype()));
