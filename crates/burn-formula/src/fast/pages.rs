@@ -11,10 +11,11 @@ use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProper
 
 const HUGE_PAGE: usize = 2 << 20;
 const PAGE: usize = 4096;
-/// Below this, `malloc` itself reuses memory.
-const LEAST_BYTES: usize = 128 << 10;
+/// `malloc` gives memory back to the kernel once a few buffers of this size have been freed.
+const LEAST_BYTES: usize = 32 << 10;
 const LEAST_HUGE_BYTES: usize = 8 << 20;
-const MOST_SPARES: usize = 8;
+const MOST_SPARES: usize = 32;
+const MOST_SPARE_BYTES: usize = 64 << 20;
 const MOST_HUGE_SPARES: usize = 4;
 
 /// The oldest first.
@@ -104,8 +105,17 @@ impl Drop for Pages {
         let mut spares = SPARES.lock().unwrap_or_else(PoisonError::into_inner);
         let is_huge = self.memory.is_huge();
         let is_alike = |spare: &Memory| spare.is_huge() == is_huge;
-        let most = if is_huge { MOST_HUGE_SPARES } else { MOST_SPARES };
-        if spares.iter().filter(|spare| is_alike(spare)).count() == most {
+        let are_full = |spares: &[Memory]| {
+            let sizes = spares.iter().filter(|spare| is_alike(spare)).map(|spare| spare.room.len());
+            match is_huge {
+                true => sizes.count() == MOST_HUGE_SPARES,
+                false => {
+                    sizes.clone().count() == MOST_SPARES
+                        || sizes.sum::<usize>() + self.memory.room.len() > MOST_SPARE_BYTES
+                }
+            }
+        };
+        while are_full(&spares) {
             let oldest = spares.iter().position(is_alike).expect("there are some");
             spares.remove(oldest);
         }

@@ -17,14 +17,13 @@ use crate::matrix::common_shape;
 use crate::{Axis, Formula, Map};
 
 /// A higher strip of columns is slower to read than two passes over whole rows.
-const MOST_ROWS_IN_STRIP: usize = 128;
+const MOST_ROWS_IN_STRIP: usize = 48;
 
 /// Rows shorter than this are taken several at a time, as one run.
 const LEAST_RUN: usize = 128;
 
 /// Each band of rows has sums of its own, so it takes this many runs to pay for them.
 const LEAST_RUNS_IN_BAND: usize = 16;
-const MOST_BANDS: usize = 32;
 
 pub fn rescaled(weights: Tensor<2>, units: Axis, factor: impl Formula<1>) -> Tensor<2> {
     let ([weights], origin) = Origin::of_first([weights]);
@@ -129,7 +128,9 @@ impl Rescale<'_> {
         // 16 rows of any width are whole cache lines.
         let run_rows = if width < LEAST_RUN { (LEAST_RUN / width).next_multiple_of(16) } else { 1 };
         let run = width * if count < TASK_SIZE { run_rows.min(8) } else { run_rows };
-        let band = run * LEAST_RUNS_IN_BAND.max(TASK_SIZE.max(count / MOST_BANDS).div_ceil(run));
+        // One thread adds up the bands' sums, so their number grows only as a square root.
+        let band = TASK_SIZE.max(count.isqrt() * (TASK_SIZE / 2).isqrt());
+        let band = run * LEAST_RUNS_IN_BAND.max(band / run);
         let elements = |task: usize| task * band..count.min((task + 1) * band);
         let runs = |task| {
             let Range { start, end } = elements(task);
