@@ -110,7 +110,7 @@ pub enum Agreement {
     /// Value by value.
     #[default]
     Close,
-    /// The same, to the digits of half precision.
+    /// The same, to about the digits of half precision.
     Coarse,
     /// In root mean square, since each side draws its own random numbers.
     Statistical,

@@ -1,4 +1,4 @@
-"""Whole steps of a 784-256-256-10 network under fused Adam."""
+"""Whole steps of a 784-256-256-10 network under fused Adam, and one of its kind of layers."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -40,6 +40,13 @@ def training(drop: float, strength: float, max_norm: float | None = None) -> Op:
     return op
 
 
+def layer(cell: Cell) -> Iterator[Run]:
+    def forward(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.relu(F.linear(x, weight, bias))
+
+    yield cell.differentiate(forward, cell["input"], *cell.linear("layer"), upstream=cell["upstream"])
+
+
 OPS: dict[str, Op] = {
     "training_step": training(0.2, 1e-5),
     "training_step/unfused": training(0.2, 1e-5),
@@ -47,4 +54,5 @@ OPS: dict[str, Op] = {
     "training_step/max_norm": training(0.2, 1e-5, max_norm=0.7),
     # PyTorch has no trainer of its own, so this is its bare loop.
     "training_step/learner": training(0.2, 1e-5),
+    "fused_linear": layer,
 }

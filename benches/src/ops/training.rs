@@ -1,4 +1,4 @@
-//! Whole steps of a 784-256-256-10 network under Adam.
+//! Whole steps of a 784-256-256-10 network under Adam, and one of its kind of layers.
 
 use burn::data::dataloader::batcher::Batcher;
 use burn::data::dataloader::{DataLoader, DataLoaderBuilder};
@@ -47,6 +47,17 @@ pub const OPS: &[Op] = &[
         alone(setup, DROP, elastic_net().constrain(Constraint::MaxNorm(0.7)))
     }),
     op("training_step/learner", SHAPE, learner),
+    op("fused_linear", Own(&[[32, 64], [128, 256], [77, 1500], [2048, 1024]]), |setup| {
+        let [ours, burn] = setup.linears("layer", [setup.shape[1]; 2]);
+        let (input, upstream) = (setup.matrix("input"), setup.matrix("upstream"));
+        let same = (input.clone(), upstream.clone());
+        let contest = Contest::new(
+            move || Outcome::through(&input, &upstream, |x| ours.forward_relu(x)),
+            move || Outcome::through(&same.0, &same.1, |x| relu(burn.forward(x))),
+        );
+        // Rounding puts a few scores on the other side of the kink.
+        contest.agreeing(Agreement::Coarse)
+    }),
 ];
 
 type Batch = (Tensor<2>, Tensor<1, Int>);

@@ -10,9 +10,10 @@ use super::buffer::{Matrix, Output};
 use super::simd::lane_count;
 use super::threads;
 
-/// A left factor up to this size stays in the cache while strips of the right one go by. Beyond it,
-/// `gemm`'s own blocking and threads do better.
-const MOST_CACHED: usize = 256 * 1024;
+/// Factors up to these sizes stay in the cache, the left one while strips of the right one go by.
+/// Beyond them, `gemm`'s own blocking and threads do better.
+const MOST_LEFT: usize = 256 << 10;
+const MOST_RIGHT: usize = 4 << 20;
 
 /// Fewer multiplications than this are not worth a task.
 const LEAST_TILE_WORK: usize = 64 * 1024;
@@ -88,7 +89,8 @@ impl<'a> Factor<'a> {
                 parallelism,
             );
         };
-        if rows * depth > MOST_CACHED || rows * depth * columns == 0 {
+        let is_cached = rows * depth <= MOST_LEFT && depth * columns <= MOST_RIGHT;
+        if !is_cached || rows * depth * columns == 0 {
             return tile([0, 0], [rows, columns], Parallelism::Rayon(0));
         }
         let size = tile_size([rows, columns], depth);
