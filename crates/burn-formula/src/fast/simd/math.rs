@@ -52,17 +52,18 @@ const WHOLE: f32 = (1 << FRACTION_BITS) as f32;
 
 impl<S: Simd> Lanes<S> {
     inlined! {
-        /// Takes the terms in pairs, which halves the chain of instructions that wait for each other.
+        /// Terms in pairs halve the chain of instructions that wait for each other. The constant
+        /// comes last and alone, so that only one rounding is of its size.
         fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
             let (square, mut value) = (self * self, self.constant(coefficients[0]));
-            if N.is_multiple_of(2) {
+            if !N.is_multiple_of(2) {
                 value = value.mul_add(self, self.constant(coefficients[1]));
             }
-            for pair in coefficients[2 - N % 2..].as_chunks::<2>().0 {
+            for pair in coefficients[1 + N % 2..N - 1].as_chunks::<2>().0 {
                 let pair = self.mul_add(self.constant(pair[0]), self.constant(pair[1]));
                 value = value.mul_add(square, pair);
             }
-            value
+            value.mul_add(self, self.constant(coefficients[N - 1]))
         }
 
         /// Results below about `1e-38` are 0.
