@@ -107,6 +107,14 @@ fn units_are_rescaled_in_place_or_into_a_copy() {
 }
 
 #[test]
+fn ties_for_the_largest_magnitude_are_counted_across_tasks() {
+    paths_agree("the largest magnitude", |shape| {
+        let matrices = [random(0, shape) - 0.5, (random(1, shape) * 300.0).round()];
+        matrices.into_iter().flat_map(burn_formula::largest_magnitude).collect()
+    });
+}
+
+#[test]
 fn results_do_not_depend_on_the_threads() {
     let work = || {
         on_default_cpu(|| {

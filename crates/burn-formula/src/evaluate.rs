@@ -254,6 +254,17 @@ pub fn map_rescaled<F: Map<N, M>, const N: usize, const M: usize>(
     outputs
 }
 
+/// The largest magnitude in a matrix that is not empty, and how many elements have it. Both are
+/// `[1, 1]` constants, and mean nothing if an element is NaN.
+pub fn largest_magnitude(matrix: Tensor<2>) -> [Tensor<2>; 2] {
+    let matrix = widened(matrix.without_autodiff());
+    #[cfg(feature = "flex")]
+    if fast::applies([], [&matrix]) {
+        return fast::largest_magnitude(matrix);
+    }
+    plain::largest_magnitude(matrix)
+}
+
 /// The outputs of `formula`, summed. The fast path applies when no input needs a gradient.
 pub fn sums<F: Map<N, M>, const N: usize, const M: usize>(
     formula: F,

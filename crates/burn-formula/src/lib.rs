@@ -33,8 +33,8 @@ pub mod table;
 pub use bags::{Bags, dots, read_rows, weighted_sums, write_rows};
 pub use device::{backend_name, is_host, is_tracked, named_device, with_plain_path};
 pub use evaluate::{
-    Axis, Weighting, dense, elementwise, elementwise_by_level, map, map_rescaled, rescaled,
-    rowwise, rowwise_of_layer, sums, with_gradient,
+    Axis, Weighting, dense, elementwise, elementwise_by_level, largest_magnitude, map,
+    map_rescaled, rescaled, rowwise, rowwise_of_layer, sums, with_gradient,
 };
 pub use formula::{Formula, Map, Product};
 #[cfg(feature = "wgpu")]

@@ -52,6 +52,13 @@ pub(crate) fn with_gradient(input: Tensor<2>, gradient: Tensor<2>) -> Tensor<1> 
     product.clone() - product.without_autodiff()
 }
 
+pub(crate) fn largest_magnitude(matrix: Tensor<2>) -> [Tensor<2>; 2] {
+    let magnitudes = matrix.abs();
+    let largest = magnitudes.clone().max().reshape([1, 1]);
+    let is_less = magnitudes.clone().lower(largest.clone().expand(magnitudes.shape()));
+    [largest, magnitudes.ones_like().mask_fill(is_less, 0.0).sum().reshape([1, 1])]
+}
+
 pub(crate) fn look_up(table: Tensor<1>, places: Tensor<2>, offset: i32) -> Tensor<2> {
     let (shape, last) = (places.dims(), table.dims()[0] as f64 - 1.0);
     let places = (places + offset).clamp(0.0, last).flatten::<1>(0, 1).int();

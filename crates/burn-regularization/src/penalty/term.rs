@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use burn_formula::{Axis, Formula, Map, Real, Weighting};
-use burn_formula::{as_matrix, elementwise, map, sums, widened};
+use burn_formula::{as_matrix, elementwise, map, widened};
 
 use super::Penalty;
 use crate::constraint::squared_norms;
@@ -53,16 +53,6 @@ impl Formula<1> for ElasticNet {
 /// The mean of the magnitudes that tie for largest, so that they share the gradient.
 fn largest_magnitude(weights: Tensor<2>, strength: f64) -> Tensor<1> {
     #[derive(Clone, Copy)]
-    struct IsLargest;
-
-    impl Formula<2> for IsLargest {
-        #[inline(always)]
-        fn value<R: Real>(&self, [weight, largest]: [R; 2]) -> R {
-            weight.constant(1.0).unless(weight.abs().below(largest), 0.0)
-        }
-    }
-
-    #[derive(Clone, Copy)]
     struct Share;
 
     impl Formula<3> for Share {
@@ -72,9 +62,7 @@ fn largest_magnitude(weights: Tensor<2>, strength: f64) -> Tensor<1> {
         }
     }
 
-    let fixed = weights.clone().without_autodiff();
-    let largest = (fixed.clone().max().max_pair(-fixed.clone().min())).reshape([1, 1]);
-    let [ties] = sums(IsLargest, [fixed, largest.clone()], Axis::Whole);
+    let [largest, ties] = burn_formula::largest_magnitude(weights.clone());
     elementwise(Share, [weights, largest, ties.recip()], Weighting::sum(strength))
 }
 
