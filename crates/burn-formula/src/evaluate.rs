@@ -6,9 +6,7 @@ use burn::tensor::module::linear;
 
 #[cfg(feature = "flex")]
 use crate::fast;
-use crate::matrix::{
-    alike, as_matrix, common_shape, matrix_shape, reshaped, widened, working_dtype,
-};
+use crate::matrix::{alike, as_matrix, common_shape, matrix_shape, reshaped, widened};
 use crate::{Formula, Layer, Map, Product, RowFormula, RowInputs, plain};
 
 /// What becomes of a formula's values.
@@ -207,13 +205,10 @@ pub fn map<F: Map<N, M>, const N: usize, const M: usize, const D: usize>(
     inputs: [Tensor<D>; N],
 ) -> [Tensor<D>; M] {
     assert!(D == 2 || inputs[1..].iter().all(|input| input.dims() == inputs[0].dims()));
+    let inputs = alike(inputs);
     #[cfg(feature = "flex")]
     if fast::applies([], &inputs) {
         return fast::map(formula, inputs);
-    }
-    let dtype = working_dtype(inputs[0].dtype());
-    if inputs.iter().any(|input| input.dtype() != dtype) {
-        return map(formula, alike(inputs));
     }
     let dims = inputs[0].dims();
     plain::map(formula, inputs.map(as_matrix)).map(|output| match D {

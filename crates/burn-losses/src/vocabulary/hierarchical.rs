@@ -171,18 +171,19 @@ impl Loss for HierarchicalSoftmax {
     }
 }
 
+/// `−ln σ(logit)`.
+#[derive(Clone, Copy)]
+pub(super) struct LogLoss;
+
+impl Formula<1> for LogLoss {
+    #[inline(always)]
+    fn value<R: Real>(&self, [logit]: [R; 1]) -> R {
+        (-logit).softplus()
+    }
+}
+
 /// For each sample, `Σ −ln σ(weight · row·hidden)` over the entries of its bag.
 pub(super) fn sum_of_log_losses(table: &Table, batch: Batch, bags: Bags) -> Tensor<1> {
-    #[derive(Clone, Copy)]
-    struct LogLoss;
-
-    impl Formula<1> for LogLoss {
-        #[inline(always)]
-        fn value<R: Real>(&self, [logit]: [R; 1]) -> R {
-            (-logit).softplus()
-        }
-    }
-
     // wgpu cannot work on a matrix with no rows. These zeros are tied to the same inputs.
     if (0..bags.len()).all(|bag| bags.entries(bag).next().is_none()) {
         let hidden = batch.counting_scores();

@@ -5,6 +5,7 @@ use burn::tensor::Int;
 use burn_formula::{Formula, Real, Weighting, elementwise, is_host, reshaped, widened};
 
 use super::Table;
+use super::hierarchical::LogLoss;
 use crate::batch::Batch;
 use crate::terms::Itself;
 
@@ -49,7 +50,7 @@ impl DeviceTable {
         impl Formula<2> for SlotLoss {
             #[inline(always)]
             fn value<R: Real>(&self, [logit, sign]: [R; 2]) -> R {
-                (-logit * sign).softplus().unless(sign.equals(0.0), 0.0)
+                LogLoss.value([logit * sign]).unless(sign.equals(0.0), 0.0)
             }
         }
 
